@@ -1,41 +1,41 @@
-"""One block in, one result out: the signal's path."""
+"""One block in, one result out: checks the input, and sends it down the signal's path."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from typing import cast
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from steadybeam.array import MicArray
-from steadybeam.constants import BINS, HOP, MAX_IGNORED, RATE, WINDOW
+from steadybeam.constants import HOP, MAX_IGNORED, RATE, WINDOW
 from steadybeam.echo import EchoCanceller
 from steadybeam.errors import SteadybeamError
 from steadybeam.inputs import Bearing, Block, Floor, ImuSamples, Motion, Orientations, Target
-from steadybeam.kernels.compiled import Floats, zeros
+from steadybeam.kernels.boxes import Box
+from steadybeam.kernels.compiled import Floats, entry_point
 from steadybeam.kernels.stopwatch import Stage
 from steadybeam.methods import build_method
 from steadybeam.motion import Heading
-from steadybeam.results import TRACK_ROW, Interferer, Result, Voice
+from steadybeam.results import Result, Turn, Voice
 from steadybeam.selection.method import Options
-from steadybeam.selection.rows import report
-from steadybeam.spectral.device import DeviceAudio, checked_pair, checked_rate
-from steadybeam.spectral.frames import MAX_FRAMES, Frames
-from steadybeam.spectral.hops import HopBuffer
-from steadybeam.spectral.offset import OffsetRemover
-from steadybeam.spectral.stft import Analysis, Synthesis
+from steadybeam.selection.slots import SLOT
+from steadybeam.signal_path import METHOD_IS_DUE, MOST_SAMPLES, REFUSED, advance, conclude, new_path
+from steadybeam.spectral.device import DeviceAudio, checked_rate
+from steadybeam.spectral.frames import Separated, first_frames
+from steadybeam.spectral.hops import Channels
+from steadybeam.spectral.samples import FLOAT32, NO_PLAYBACK, Samples, as_floats, as_samples, check_bounded
+from steadybeam.spectral.stft import Synthesis
+from steadybeam.summary import summarised
 from steadybeam.turns.detector import TurnDetector
 
 LONG_GAP = RATE // 4
 """A shorter gap is processed as silence. A longer one is jumped over, so that it costs no time."""
 _FLOOR = Floor()
-_NO_ROWS = np.empty(0, TRACK_ROW)
-_NO_AUDIO = np.empty(0, np.float32)
-_NO_ECHO = zeros(MAX_FRAMES, BINS)
-
-_Batch = tuple[Floats, NDArray[np.void], list[Voice]]
+_NO_FRAMES = Separated(np.zeros((0, 0), SLOT), np.zeros((0, 0, 0), np.float32), {})
 
 
 class Engine:
@@ -64,25 +64,22 @@ class Engine:
         self.position = 0
         """Samples taken so far, at 16 kHz, gaps included."""
         self.canceller: EchoCanceller | None = None
-        self.analysis = Analysis(len(array.mics))
         self.heading = Heading(array.imu)
         options = Options(all_talkers, max_suppression_db, None if weights is None else Path(weights))
         self.method = build_method(method, array, options)
         self.stopwatch = options.stopwatch
-        self.synthesis = Synthesis()
         self.turns = TurnDetector(pause_s, all_talkers)
         self._rate = checked_rate(rate)
         self._device: DeviceAudio | None = None
         self._twin = lambda: Engine(array.unmapped(), method=method, all_talkers=all_talkers, weights=weights)
-        self._gains = 10 ** (np.array(array.gains_db, np.float32) / 20) if array.gains_db else None
-        self._buffer = HopBuffer(len(array.mics))
-        self._offsets = OffsetRemover(len(array.mics))
+        self._mic_count, self._in_order = len(array.mics), np.arange(len(array.mics))
+        gains = np.power(10, np.array(array.gains_db or [0] * len(array.mics), np.float32) / 20)
+        path, self._packed = new_path(gains, self.turns.endpointer.state, self.stopwatch.state)
+        self._path, self._output = Box(path), path.output
+        self._cancelling: Box | None = None
+        """Once there has been playback, its absence is silence."""
+        self._advance, self._advance_takes = advance, cast(tuple, ())
         self._voices: dict[int, Synthesis] = {}
-        self._framed = 0
-        self._missed_drift_rad_s = 0.0
-        self._newest = _NO_ROWS
-        self._heading_deg = 0.0
-        self._interferers: tuple[Interferer, ...] = ()
         self.follow(target)
         self.ignore(ignored_deg)
 
@@ -90,7 +87,6 @@ class Engine:
         """Changes the target, from the next frame on."""
         _check_target(target)
         self.method.chooser.follow(target)
-        self._target = target
 
     def ignore(self, azimuths_deg: Sequence[float]) -> None:
         """Replaces the ignored bearings. They are azimuths of the array as it is now, and stay put in the room."""
@@ -111,15 +107,49 @@ class Engine:
         Give motion with the audio that it covers, or earlier.
         """
         device = self._device or DeviceAudio(self.array, self._rate, np.shape(audio))
-        heard, played = device.pick(audio, playback)
+        heard, played = as_samples(audio, playback, device.width)
         if motion is not None:
-            self.heading.add(motion, self.position / RATE + len(heard) / device.rate)
+            check_bounded(heard, played)
+            self._add_motion(motion, self.position / RATE + len(heard) / device.rate)
+        result = self._push(*device.at_engine_rate(heard, played))
         self._device = device
-        return self._result(self._framed - HOP, self._push(*device.resample(heard, played)))
+        return result
 
     def feed(self, block: Block) -> Result:
         """Takes a source's block. After a gap of over 0.25 s, `Result.start` jumps too. Bad input changes nothing."""
-        audio, playback = checked_pair(block.audio, block.playback, len(self.array.mics))
+        audio, playback = as_samples(block.audio, block.playback, self._mic_count)
+        if block.start != self.position or block.target is not None or block.ignored_deg is not None:
+            return self._feed_with_changes(block, audio, playback)
+        if block.motion is not None:
+            check_bounded(audio, playback)
+            self._add_motion(block.motion, (block.start + len(audio)) / RATE)
+        return self._push(audio, self._in_order, playback)
+
+    def finish(self) -> Result:
+        """Flushes the last 32 ms, so that the output is as long as the input, and ends every turn."""
+        end, newest = self.position, self._push_silence(0).newest
+        result = self._push_silence(HOP + -end % HOP)
+        voices = [replace(voice, audio=voice.audio[: max(end - voice.start, 0)]) for voice in result.voices]
+        audio, turns = result.audio[: end - result.start], self.turns.finish(end, result.turns)
+        return replace(result, audio=audio, tracks=newest[:0], newest=newest, voices=voices, turns=turns)
+
+    def warm_up(self, playback: bool = False) -> None:
+        """Compiles or loads the kernels now, so that the first block is not late."""
+        if playback:
+            self.canceller = self.canceller or EchoCanceller(self._mic_count)
+        noise = np.random.default_rng(0).normal(0, 3000, (RATE // 2, self._mic_count)).astype(np.int16)
+        time_s, twin = np.arange(50) / 100, self._twin()
+        twin.process(noise[:0], None, ImuSamples(time_s, np.zeros((50, 3)), np.tile((0.0, 0.0, 9.81), (50, 1))))
+        twin.feed(Block(RATE, as_floats(noise[:HOP]), motion=ImuSamples(time_s[:0], *np.zeros((2, 0, 3)))))
+        twin.process(noise, noise[:, 0] if playback else None)
+        twin.follow(Bearing(0))
+        twin.method.in_kernel = False  # As when a microphone dies.
+        twin.finish()
+        Heading(self.array.imu).add(Orientations.from_yaw(time_s, 0 * time_s))
+
+    def _feed_with_changes(self, block: Block, audio: Samples, playback: Samples) -> Result:
+        """A block that follows a gap, or brings a choice."""
+        check_bounded(audio, playback)
         if block.start < self.position:
             raise SteadybeamError(f"a block starts at sample {block.start}, but {self.position} have been taken")
         if block.target is not None:
@@ -127,121 +157,90 @@ class Engine:
         if block.ignored_deg is not None:
             _check_ignored(block.ignored_deg)
         if block.motion is not None:
-            self.heading.add(block.motion, (block.start + len(audio)) / RATE)
-        if block.start - self.position > LONG_GAP:
-            self._jump_towards(block.start)
-        start = self._framed - HOP
-        batches = self._push_silence(block.start - self.position) if block.start > self.position else []
+            self._add_motion(block.motion, (block.start + len(audio)) / RATE)
+        turns = self._jump_towards(block.start) if block.start - self.position > LONG_GAP else []
+        gap = self._push_silence(block.start - self.position)
+        gap.turns[:0] = turns
         if block.target is not None:
             self.follow(block.target)
         if block.ignored_deg is not None:
             self.ignore(block.ignored_deg)
-        return self._result(start, batches + self._push(audio, playback))
+        return _joined([gap, self._push(audio, self._in_order, playback)])
 
-    def finish(self) -> Result:
-        """Flushes the last 32 ms, so that the output is as long as the input, and ends every turn."""
-        start, end, newest = self._framed - HOP, self.position, self._newest
-        batches = self._push_silence(HOP + -end % HOP)
-        self.turns.finish(end)
-        result = self._result(start, batches)
-        voices = [replace(voice, audio=voice.audio[: max(end - voice.start, 0)]) for voice in result.voices]
-        return replace(result, audio=result.audio[: end - result.start], tracks=_NO_ROWS, newest=newest, voices=voices)
+    def _add_motion(self, motion: Motion, audio_end_s: float) -> None:
+        self.heading.add(motion, audio_end_s)
+        self.stopwatch.lap(Stage.HEADING)
 
-    def warm_up(self, playback: bool = False) -> None:
-        """Compiles or loads the kernels now, so that the first block is not late."""
-        if playback:
-            self.canceller = self.canceller or EchoCanceller(len(self.array.mics))
-        noise = np.random.default_rng(0).normal(0, 0.1, (RATE // 2, len(self.array.mics)))
-        time_s, twin = np.arange(50) / 100, self._twin()
-        at_rest = ImuSamples(time_s, np.zeros((50, 3)), np.tile((0.0, 0.0, 9.81), (50, 1)))
-        twin.process(noise, noise[:, 0] if playback else None, at_rest)
-        twin.follow(Bearing(0))
-        twin.process(noise[:WINDOW])
-        Heading(self.array.imu).add(Orientations.from_yaw(time_s, 0 * time_s))
-
-    def _jump_towards(self, sample: int) -> None:
-        """By whole hops. Whatever the heading may have missed meanwhile is charged to the next frame."""
-        self._push_silence(WINDOW)
-        jump = (sample - self.position) // HOP * HOP
-        self.heading.at(np.array([(self._framed + jump / 2) / RATE]))
-        self._missed_drift_rad_s += float(self.heading.drifts_rad_s[0]) * jump / HOP
+    def _jump_towards(self, sample: int) -> list[Turn]:
+        """By whole hops. Of the frames before the jump, only the turns are kept."""
+        turns = self._push_silence(WINDOW).turns
+        jump = int(sample - self.position) // HOP * HOP
+        self.heading.skip(self.position // HOP * HOP / RATE, jump / RATE)
         self.position += jump
-        self._framed += jump
+        return turns
 
-    def _push(self, audio: Floats, playback: Floats | None) -> list[_Batch]:
+    def _push_silence(self, samples: int) -> Result:
+        return self._push(np.zeros((samples, self._mic_count), FLOAT32), self._in_order, NO_PLAYBACK[FLOAT32])
+
+    def _push(self, audio: Samples, channels: Channels, playback: Samples) -> Result:
+        if self._cancelling is None and (len(playback) or len(channels) > self._mic_count):
+            check_bounded(audio, playback)
+            self.canceller = self.canceller or EchoCanceller(self._mic_count)
+            self._cancelling = self.canceller.box
+        room = MOST_SAMPLES - self.position % HOP
+        if len(audio) <= room:
+            return self._step(audio, channels, playback)
+        check_bounded(audio, playback)
+        batches = map(slice, [0, *(ends := range(room, len(audio), MOST_SAMPLES))], [*ends, None])
+        return _joined([self._step(audio[batch], channels, playback[batch]) for batch in batches])
+
+    def _step(self, audio: Samples, channels: Channels, playback: Samples) -> Result:
+        """A batch, through every stage."""
+        method, position = self.method, self.position
+        boxes = self._path, self._cancelling, self.heading.box, method.box
+        arguments = *boxes, method.shedding if method.in_kernel else -1, position, audio, channels, playback
+        # Numba would take longer over the types of the boxes than over a quiet room's whole hop.
+        if (takes := (audio.dtype, self._cancelling, method.box)) != self._advance_takes:
+            self._advance, self._advance_takes = entry_point(advance, *arguments), takes
+        size, events = self._advance(*arguments)
+        if size == REFUSED:
+            check_bounded(audio, playback)
         self.position += len(audio)
-        audio = audio if self._gains is None else np.multiply(audio, self._gains)
-        return [self._step(*hops) for hops in self._buffer.batches(audio, playback)]
+        framed = position // HOP * HOP
+        start, samples = framed - HOP, (self.position - framed) // HOP * HOP
+        voices: list[Voice] = []
+        if size == METHOD_IS_DUE:
+            frames = first_frames(self._path.contents.frames, samples // HOP)
+            slots, target, spectra_by_id = method.process(frames) if samples else _NO_FRAMES
+            size, events = conclude(self._path, framed, slots, target, method.chooser.choice)
+            voices = self._speak(spectra_by_id, start + samples) if samples else []
+        if start < 0:  # The first frame's first half lies before the input's start.
+            start, output = 0, self._output[HOP:samples].copy()
+        else:
+            output = self._output[:samples].copy()
+        if samples:
+            self.turns.keep(start, output, voices)
+        return summarised(start, output, voices, self.turns.take() if events else [], self._packed[:size])
 
-    def _push_silence(self, samples: int) -> list[_Batch]:
-        return self._push(zeros(samples, len(self.array.mics)), None)
-
-    def _step(self, audio: Floats, playback: Floats | None) -> _Batch:
-        """Whole hops, through every stage."""
-        end_s = np.array([end / RATE for end in range(self._framed + HOP, self._framed + len(audio) + 1, HOP)])
-        self._framed += len(audio)
-
-        echo_power = residual_power = _NO_ECHO[: len(end_s)]
-        lap = self.stopwatch.lap
-        lap(Stage.REST_OF_THE_ENGINE)
-        if playback is not None:
-            self.canceller = self.canceller or EchoCanceller(len(self.array.mics))
-            cancelled = self.canceller.process(audio, playback)
-            audio, echo_power, residual_power = cancelled.audio, cancelled.echo_power, cancelled.residual_power
-            lap(Stage.ECHO_CANCELLER)
-        self._offsets.remove(audio)  # Not sooner: its steps would be a part of the echo that no filter can cancel.
-        at_centre, at_end = self.heading.at(end_s)
-        lap(Stage.HEADING)
-        spectra = self.analysis.process(audio)
-        lap(Stage.STFT_AND_INVERSE)
-        drift_rad_s = self.heading.drifts_rad_s
-        if self._missed_drift_rad_s:
-            drift_rad_s[0] += self._missed_drift_rad_s
-            self._missed_drift_rad_s = 0.0
-        separated = self.method.process(Frames(spectra, echo_power, residual_power, at_centre, drift_rad_s))
-        lap(Stage.REST_OF_THE_METHOD)
-        target, voices = self.synthesis.process(separated.target), self._speak(separated.voices)
-        lap(Stage.STFT_AND_INVERSE)
-
-        rows, self._newest, self._heading_deg, self._interferers = report(separated.slots, end_s, at_end)
-        open_floor = isinstance(self._target, Floor) or self.method.chooser.status.state == "open"
-        self.turns.process(rows, end_s, target, voices, open_floor)
-        return target, rows, voices
-
-    def _speak(self, spectra_by_id: dict[int, Floats]) -> list[Voice]:
-        if not spectra_by_id and not self._voices:
-            return []
+    def _speak(self, spectra_by_id: dict[int, Floats], end: int) -> list[Voice]:
         self._voices = {talker: self._voices.get(talker) or Synthesis() for talker in spectra_by_id}
         voices = []
         for talker, spectra in spectra_by_id.items():
             audio = self._voices[talker].process(spectra)
-            start = self._framed - HOP - len(audio)
+            start = end - len(audio)
             voices.append(Voice(talker, max(start, 0), audio[max(-start, 0) :]))
         return voices
 
-    def _result(self, start: int, batches: list[_Batch]) -> Result:
-        """The first frame's first half lies before the input's start, and is cut."""
-        audio, rows, voices = batches[0] if len(batches) == 1 else _joined(batches)
-        return Result(
-            start=max(start, 0),
-            audio=audio if start >= 0 else audio[-start:],
-            tracks=rows,
-            newest=self._newest,
-            voices=voices,
-            heading_deg=self._heading_deg,
-            echo=self.canceller.status if self.canceller and self._buffer.has_playback else None,
-            target=self.method.chooser.status,
-            interferers=self._interferers,
-            ignored_world_deg=self.method.chooser.ignored_world_deg,
-            turns=self.turns.take(),
-        )
 
-
-def _joined(batches: list[_Batch]) -> _Batch:
-    if not batches:
-        return _NO_AUDIO, _NO_ROWS, []
-    sounds, rows, voices = zip(*batches, strict=True)
-    return np.concatenate(sounds), np.concatenate(rows), [voice for batch in voices for voice in batch]
+def _joined(results: list[Result]) -> Result:
+    """Consecutive ones as one. It takes the place of the last."""
+    whole = results[-1]
+    whole.start = results[0].start
+    whole.audio = np.concatenate([result.audio for result in results])
+    whole.tracks = np.concatenate([result.tracks for result in results])
+    whole.voices = [voice for result in results for voice in result.voices]
+    whole.turns = [turn for result in results for turn in result.turns]
+    return whole
 
 
 def _check_target(target: Target) -> None:

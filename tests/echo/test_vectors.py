@@ -26,7 +26,7 @@ def test_every_bin_is_averaged_with_its_own_neighbours():
 def test_a_drifting_delay_moves_every_16_samples():
     state, hop, time = blank(layout(playback.Playback)), np.zeros(HOP, np.float32), np.arange(4 * HOP)
     playback.prepare(fields(state, playback.Playback))
-    for played in np.sin(0.5 * time).astype(np.float32).reshape(-1, HOP, 1):
+    for played in np.sin(0.5 * time).astype(np.float32).reshape(-1, 1, HOP):
         playback.append(state[0], played)
     playback.read(hop, state[0], 0, 100.5, 4.0)
     delay = 100.5 - 4 * (1 - np.arange(HOP) // 16 * 16 / HOP)

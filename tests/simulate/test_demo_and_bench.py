@@ -56,17 +56,17 @@ def test_bench_reports_each_stage_that_runs(playback, capsys):
 
 def test_time_in_a_stage_is_charged_to_it_alone(monkeypatch):
     array = PRESETS["respeaker-2"]
-    blocks = list(render(Scene(array.mics, 0.16, loudspeaker=Loudspeaker(make_music(1)), imu=None)).blocks())
+    blocks = list(render(Scene(array.mics, 0.16, loudspeaker=Loudspeaker(make_music(1)))).blocks())
     engine = Engine(array)
-    at = engine.heading.at
+    add = engine.heading.add
 
-    def slowly(end_s):
+    def slowly(*motion):
         until_s = time.thread_time() + 0.02
         while time.thread_time() < until_s:
             pass
-        return at(end_s)
+        add(*motion)
 
-    monkeypatch.setattr(engine.heading, "at", slowly)
+    monkeypatch.setattr(engine.heading, "add", slowly)
     times = timing.time_stages(engine, blocks)
     assert (times["heading"] >= 0.02).all()
     assert {name for name, spent_s in times.items() if np.median(spent_s) > 0.01} == {"heading"}

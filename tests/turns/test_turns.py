@@ -7,6 +7,7 @@ from steadybeam.constants import HOP, HOP_S, RATE
 from steadybeam.results import TRACK_ROW, Voice
 from steadybeam.simulate import Room, Scene, Source, render
 from steadybeam.turns.detector import TurnDetector
+from steadybeam.turns.endpoints import endpoint
 from steadybeam.turns.hindsight import Hindsight
 
 ARRAY = MicArray([[0.04, 0, 0], [0, 0.04, 0], [-0.04, 0, 0], [0, -0.04, 0]])
@@ -14,7 +15,7 @@ ARRAY = MicArray([[0.04, 0, 0], [0, 0.04, 0], [-0.04, 0, 0], [0, -0.04, 0]])
 
 def detect(seconds, *tracks, all_talkers=False):
     """A track is (id, azimuth, (born, gone), spans of speech). The audio holds its azimuth, or the sample's index."""
-    detector, frames = TurnDetector(1.0, all_talkers), round(seconds / HOP_S)
+    detector, frames, turns = TurnDetector(1.0, all_talkers), round(seconds / HOP_S), []
     for frame in range(1, frames + 1):
         time_s, start = frame * HOP / RATE, (frame - 2) * HOP
         alive = [track for track in tracks if track[2][0] <= time_s < track[2][1]]
@@ -24,9 +25,10 @@ def detect(seconds, *tracks, all_talkers=False):
             row["time_s"], row["id"], row["world_azimuth_deg"] = time_s, talker, azimuth_deg
             row["activity"] = 0.5 ** (silent_s / 0.3)
         voices = [Voice(talker, start, np.full(HOP, azimuth_deg, np.float32)) for talker, azimuth_deg, *_ in alive]
-        detector.process(rows, np.array([time_s]), np.arange(start, start + HOP, dtype=np.float32), voices, True)
-    detector.finish(frames * HOP)
-    return detector.take()
+        endpoint(detector.endpointer.state, rows, time_s, True)
+        detector.keep(start, np.arange(start, start + HOP, dtype=np.float32), voices)
+        turns += detector.take()
+    return detector.finish(frames * HOP, turns)
 
 
 def ends(turns):

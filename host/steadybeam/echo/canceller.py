@@ -43,11 +43,13 @@ from steadybeam.echo.settings import SETTINGS, hops, power_ratio
 from steadybeam.echo.status import Meter
 from steadybeam.echo.subtraction import Subtraction
 from steadybeam.errors import SteadybeamError
+from steadybeam.kernels.boxes import Box
 from steadybeam.kernels.compiled import Floats, kernel
 from steadybeam.kernels.fft import BATCH
 from steadybeam.kernels.records import Record, blank
 from steadybeam.kernels.structs import Struct, fields, layout
 from steadybeam.results import EchoStatus
+from steadybeam.spectral.hops import in_hops
 
 _SETTLED_HOPS, _SEARCH_PERIOD = hops(SETTINGS.settling_s), hops(SETTINGS.search_period_s)
 _FIRST_GUESS = power_ratio(SETTINGS.first_guess_db)
@@ -93,7 +95,8 @@ class EchoCanceller:
             raise SteadybeamError(f"cannot cancel echo on {mic_count} microphones; give 1 to {MAX_MICS}")
         self._mic_count = mic_count
         self.state = blank(layout(State))
-        """An array of one `State`, for `step`."""
+        """An array of one `State`."""
+        self.box = Box(self.state[0])
         self._report = self.state["meter"]["report"]
         s = fields(self.state, State)
         s.mics.count, s.models_loudspeaker = mic_count, model_loudspeaker
@@ -111,9 +114,9 @@ class EchoCanceller:
                 f"got audio {audio.shape} and playback {playback.shape}; "
                 f"give (n, {self._mic_count}) and (n, 1 or 2), with n a multiple of {HOP}"
             )
-        cleaned, powers = np.array(audio, np.float32, order="C"), np.empty((2, count, BINS), np.float32)
-        _cancel(self.state, cleaned, np.array(playback, np.float32, order="C"), powers)
-        return Cancelled(cleaned, powers[0], powers[1])
+        cleaned, powers = in_hops(audio), np.empty((2, count, BINS), np.float32)
+        cancel(self.box, cleaned, in_hops(playback), *powers)
+        return Cancelled(cleaned.swapaxes(1, 2).reshape(audio.shape), *powers)
 
     @property
     def status(self) -> EchoStatus:
@@ -121,15 +124,14 @@ class EchoCanceller:
 
 
 @kernel
-def _cancel(state: np.ndarray, audio: Floats, played: Floats, powers: Floats) -> None:
-    for hop in range(powers.shape[1]):
-        samples = slice(hop * HOP, (hop + 1) * HOP)
-        step(state[0], audio[samples], played[samples], powers[0, hop], powers[1, hop])
+def cancel(box: Box[State], audio: Floats, played: Floats, echo_power: Floats, residual_power: Floats) -> None:
+    """[hop, microphone, sample] in place, given [hop, 1 or 2, sample]. Fills in both powers [hop, bin]."""
+    for hop in range(len(audio)):
+        _step(box.contents, audio[hop], played[hop], echo_power[hop], residual_power[hop])
 
 
 @kernel
-def step(s: State, audio: Floats, played: Floats, echo_power: Floats, residual_power: Floats) -> None:
-    """Cancels one hop of [sample, microphone] in place, given [sample, 1 or 2], and fills in both powers [bin]."""
+def _step(s: State, audio: Floats, played: Floats, echo_power: Floats, residual_power: Floats) -> None:
     for k in range(BINS):
         echo_power[k] = residual_power[k] = 0
     playback.append(s.playback, played)

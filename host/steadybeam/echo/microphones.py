@@ -26,14 +26,14 @@ class Microphones(Struct):
 
 @kernel
 def append(mics: Microphones, hop: Floats) -> None:
-    """Takes [sample, microphone]."""
+    """Takes [microphone, sample]."""
     mics.hops += 1
     mics.muted = True
     for mic in range(mics.count):
         for n in range(0, HOP, LANES):
             store(mics.samples, (mic, n), load(mics.samples, (mic, HOP + n)))
         for n in range(HOP):
-            mics.samples[mic, HOP + n] = hop[n, mic]
+            mics.samples[mic, HOP + n] = hop[mic, n]
         sums = squares = splat(0)
         for n in range(HOP, WINDOW, LANES):
             sums += load(mics.samples, (mic, n))

@@ -46,12 +46,12 @@ def prepare(playback: Playback) -> None:
 
 @kernel
 def append(playback: Playback, hop: Floats) -> None:
-    """Takes [sample, 1 or 2]."""
-    right = hop.shape[1] - 1
+    """Takes [1 or 2, sample]."""
+    right = len(hop) - 1
     energy = difference = np.float32(0)
     for n in range(HOP):
-        energy += hop[n, 0] ** 2 + hop[n, right] ** 2
-        difference += (hop[n, 0] - hop[n, right]) ** 2
+        energy += hop[0, n] ** 2 + hop[right, n] ** 2
+        difference += (hop[0, n] - hop[right, n]) ** 2
     audible = energy > 2 * HOP * _SILENCE
     playback.power = float(energy) / (2 * HOP) if audible else 0.0
     playback.silent_hops = 0 if audible else playback.silent_hops + 1
@@ -65,7 +65,7 @@ def append(playback: Playback, hop: Floats) -> None:
     for channel in range(CHANNELS):
         first, second = playback.ring[channel, start:], playback.ring[channel, start + _LENGTH :]
         for n in range(HOP):
-            first[n] = second[n] = hop[n, channel * right] if audible else np.float32(0)
+            first[n] = second[n] = hop[channel * right, n] if audible else np.float32(0)
         # At delays under REACH the interpolator reads the future: continue the signal's value and slope.
         for n in range(REACH):
             second[HOP + n] = 2 * second[HOP - 1] - second[HOP - 2 - n]

@@ -67,8 +67,8 @@ def watch_onsets(presence: Presence, hop: Floats, playing: bool) -> None:
     """Somebody who was talking before the playback began is no echo of it, but a new and louder sound may be."""
     summed = squares = 0.0
     for n in range(HOP):
-        summed += hop[n, 0]
-        squares += float(hop[n, 0]) ** 2
+        summed += hop[0, n]
+        squares += float(hop[0, n]) ** 2
     energy = max(squares - summed**2 / HOP, TINY)
     presence.suspicious_hops = max(presence.suspicious_hops - 1, 0)
     if playing and is_first_search(presence) and energy > _ONSET * presence.usual_energy:

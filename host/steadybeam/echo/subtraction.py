@@ -33,7 +33,7 @@ class Subtraction(Struct):
 
 @kernel
 def subtract(subtraction: Subtraction, hop: Floats, mics: Microphones, error: Error, matched: bool) -> None:
-    """Takes the estimate out of the hop [sample, microphone]. It fades in and out over a hop."""
+    """Takes the estimate out of the hop [microphone, sample]. It fades in and out over a hop."""
     heard = left = 0.0
     for mic in range(mics.count):
         heards = lefts = estimates = splat(TINY)
@@ -58,7 +58,7 @@ def subtract(subtraction: Subtraction, hop: Floats, mics: Microphones, error: Er
     slope = (np.float32(subtraction.on) - before) / np.float32(HOP)
     for mic in range(mics.count):
         for n in range(HOP):
-            hop[n, mic] -= (before + slope * np.float32(n)) * error.echo[mic, n]
+            hop[mic, n] -= (before + slope * np.float32(n)) * error.echo[mic, n]
 
 
 @inlined

@@ -67,6 +67,14 @@ def inlined(function: Function) -> Function:
     return function
 
 
+def entry_point(function: Function, *arguments: Any) -> Function:
+    """A kernel's machine code for arguments of just these types, which the caller must keep to: nothing checks them."""
+    dispatcher = cast(Kernel, function)
+    kinds = tuple(map(dispatcher.typeof_pyval, arguments))
+    find = dispatcher.get_overload if kinds in dispatcher.overloads else dispatcher.compile
+    return cast(Function, find(kinds))
+
+
 def zeros(*shape: int) -> Floats:
     """Float32 zeros that start on a cache line, so that no vector load straddles two."""
     count = int(np.prod(shape))

@@ -7,7 +7,7 @@ from steadybeam.array import MicArray
 from steadybeam.constants import BINS, MAX_TALKERS
 from steadybeam.identity.stage import new_identity
 from steadybeam.kernels.boxes import Box
-from steadybeam.kernels.compiled import Floats, zeros
+from steadybeam.kernels.compiled import Floats, kernel, zeros
 from steadybeam.methods.single import SingleMicrophone
 from steadybeam.methods.steady_frame import Outputs, Stages, process_frames
 from steadybeam.network.masks import new_mask_estimator
@@ -19,7 +19,6 @@ from steadybeam.separation.separator import new_separator
 from steadybeam.separation.settings import SeparatorSettings
 from steadybeam.separation.streams import new_streams
 from steadybeam.spatial.calibration import CalibrationSettings, learned_array, new_calibration
-from steadybeam.spatial.health import MicrophoneHealth
 from steadybeam.spatial.matching import gains_in, new_matching
 from steadybeam.spatial.response import new_response
 from steadybeam.spectral.frames import MAX_FRAMES, Frames, Separated, joined, runs
@@ -29,6 +28,7 @@ from steadybeam.tracking.tracker import Tracker, new_tracker
 
 
 class Steady(Method):
+    box: Box[Stages]
     tracker_settings = TrackerSettings()
     calibration_settings = CalibrationSettings()
     separator_settings = SeparatorSettings()
@@ -36,7 +36,6 @@ class Steady(Method):
     def __init__(self, array: MicArray, options: Options) -> None:
         self.chooser = TargetChooser()
         self._array, self._options = array, options
-        self._health = MicrophoneHealth(len(array.mics))
         self._identity = new_identity()
         self._slots = np.zeros(MAX_TALKERS, SLOT)
         self._outputs = Outputs(
@@ -50,10 +49,11 @@ class Steady(Method):
         self._dead, self._live = 0, np.arange(len(array.mics))
         self._single: SingleMicrophone | None = None
         self._build(earlier=None)
+        self.in_kernel = self._may_be_in_kernel = type(self) is Steady and not options.all_talkers
 
     def process(self, frames: Frames) -> Separated:
         parts: list[Separated] = []
-        for start, end, dead in runs(self._health.process(frames.spectra)):
+        for start, end, dead in runs(frames.dead):
             if dead != self._dead:
                 self._carry_on_without(dead)
             while start < end:
@@ -71,7 +71,7 @@ class Steady(Method):
 
     def _carry_on_without(self, dead: int) -> None:
         """The microphones whose bits are set."""
-        self._dead = dead
+        self._dead, self.in_kernel = dead, self._may_be_in_kernel and not dead
         self._live = np.flatnonzero(~(dead >> np.arange(len(self._array.mics))) & 1)
         self._single = SingleMicrophone(self._options.least_gain) if len(self._live) == 1 else None
         if not self._single:
@@ -102,13 +102,13 @@ class Steady(Method):
             outputs=self._outputs,
             stopwatch=options.stopwatch.state,
         )
-        self._box = Box(self.stages)
+        self.box = Box(self.stages)
 
     def _separate(self, frames: Frames) -> Separated:
         """As many of the frames as the kernel takes in one go."""
         if self._single:
             return self._single.process(frames)
-        count = process_frames(self._box, frames, self.shedding)
+        count = _process(self.box, frames, self.shedding)
         slots = self._outputs.slots[:count].copy()
         voices = self._voices(slots["id"]) if self._options.all_talkers else {}
         return Separated(slots, self._outputs.target[:count].copy(), voices)
@@ -126,3 +126,9 @@ class Steady(Method):
             voices[talker] = speech
         self._voiced = set(ids[-1].tolist())
         return voices
+
+
+@kernel
+def _process(box: Box[Stages], frames: Frames, shedding: int) -> int:
+    """Python's way in, so that the frame's code is not compiled a second time."""
+    return process_frames(box, frames, shedding)

@@ -1,7 +1,13 @@
 """A pose for each motion sample, and the orientation between and after them."""
 
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
 from steadybeam.constants import HOP_S
 from steadybeam.kernels.angles import DEGREE
+from steadybeam.kernels.boxes import Box
 from steadybeam.kernels.compiled import Floats, inlined, kernel
 from steadybeam.motion.rotation import (
     Doubles,
@@ -31,6 +37,23 @@ PROMPT_S = 0.1
 SLEW_S, MAX_SLEW_RAD_S = 0.3, 30 * DEGREE
 """Talkers are held in the world frame, so a correction is eased in, with this time constant and top speed."""
 _UNTURNED = 1.0, 0.0, 0.0, 0.0
+
+CURSOR = np.dtype(
+    [
+        ("count", np.int64),  # Of the rows that hold a pose.
+        ("newest", np.int64),  # The last that frames have used, or -1.
+        ("framed_s", np.float64),  # The end of the last frame.
+        ("delay_s", np.float64),
+        ("missed_rad_s", np.float64),  # The drift of frames that were skipped, which the next one reports.
+        ("origin", np.float64, 4),  # Takes out the turn before the audio began. Zero until the first frame.
+    ]
+)
+
+
+class Poses(NamedTuple):
+    rows: Doubles
+    cursor: NDArray[np.void]
+    """[1]"""
 
 
 @inlined
@@ -66,30 +89,22 @@ def _orientation(poses: Doubles, newest: int, time_s: float) -> Quaternion:
 
 
 @kernel
-def look_up(
-    poses: Doubles, newest: int, origin: Doubles, end_s: Doubles, delay_s: float, turned: Floats, drift: Floats
-) -> int:
-    """Fills `turned` [centre or end, frame, 3, 3] and `drift` [frame] from the poses stamped by each frame's end.
-
-    `newest` is the last pose that earlier frames could use, or -1. Returns it for these frames. `origin` is zero
-    before the first frame, and then the quaternion that takes out how far the array had turned when the audio began.
-    """
-    for frame in range(len(end_s)):
-        while newest + 1 < len(poses) and poses[newest + 1, STAMP] <= end_s[frame]:
-            newest += 1
-        if not (origin[0] or origin[3]):
-            early = newest >= 0 and poses[0, STAMP] < 0
-            store(origin, 0, inverse(yaw_of(_orientation(poses, newest, delay_s))) if early else _UNTURNED)
-        drift[frame] = 0.0
-        if newest >= 0:
-            in_gap = end_s[frame] - poses[newest, STAMP] > 2 * COAST_S
-            drift[frame] = GAP_DRIFT_RAD_S if in_gap else poses[newest, DRIFT]
-        for which in range(2):
-            time_s = end_s[frame] + delay_s + (which - 1) * HOP_S
-            rows = matrix(
-                product(quaternion(origin, 0), _orientation(poses, newest, time_s)) if newest >= 0 else _UNTURNED
-            )
-            for row in range(3):
-                for column in range(3):
-                    turned[which, frame, row, column] = rows[row][column]
-    return newest
+def look_up(box: Box[Poses], end_s: float, at_centre: Floats, at_end: Floats) -> float:
+    """Fills in a frame's two world_from_array from the poses stamped by its end, and returns their drift in rad/s."""
+    poses, cursor = box.contents.rows, box.contents.cursor[0]
+    newest, origin, delay_s = cursor["newest"], cursor["origin"], cursor["delay_s"]
+    while newest + 1 < cursor["count"] and poses[newest + 1, STAMP] <= end_s:
+        newest += 1
+    if not (origin[0] or origin[3]):
+        early = newest >= 0 and poses[0, STAMP] < 0
+        store(origin, 0, inverse(yaw_of(_orientation(poses, newest, delay_s))) if early else _UNTURNED)
+    for turned, time_s in ((at_centre, end_s + delay_s - HOP_S), (at_end, end_s + delay_s)):
+        rows = matrix(product(quaternion(origin, 0), _orientation(poses, newest, time_s)) if newest >= 0 else _UNTURNED)
+        for row in range(3):
+            for column in range(3):
+                turned[row, column] = rows[row][column]
+    drift_rad_s = cursor["missed_rad_s"]
+    if newest >= 0:
+        drift_rad_s += GAP_DRIFT_RAD_S if end_s - poses[newest, STAMP] > 2 * COAST_S else poses[newest, DRIFT]
+    cursor["newest"], cursor["framed_s"], cursor["missed_rad_s"] = newest, end_s, 0.0
+    return drift_rad_s

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from steadybeam.array import MicArray
+from steadybeam.kernels.boxes import Box
 from steadybeam.kernels.stopwatch import Stopwatch
 from steadybeam.selection.target import TargetChooser
 from steadybeam.spectral.frames import Frames, Separated
@@ -30,6 +31,10 @@ class Method(ABC):
     chooser: TargetChooser
     shedding = 0
     """How much work to leave out under overload, from 0 to 2. Only the default method has any to spare."""
+    box: Box | None = None
+    """The default method's stages."""
+    in_kernel = False
+    """Whether the engine's kernel may run those itself, in place of `process`."""
 
     @abstractmethod
     def process(self, frames: Frames) -> Separated:

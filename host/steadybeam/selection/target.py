@@ -59,9 +59,6 @@ class TargetChooser:
     def __init__(self) -> None:
         self.choice = np.zeros(1, CHOICE)
         self._fields = self.choice[0]
-        # Views that are read for every block, and far quicker to read than the whole record.
-        self._status = self.choice[["locked_id", "current_id", "state", "azimuth_rad"]]
-        self._ignored_count = self.choice["ignored_count"]
 
     def follow(self, target: Target) -> None:
         choice = self._fields
@@ -76,18 +73,16 @@ class TargetChooser:
         choice["ignored_rad"][: len(azimuths_deg)] = np.radians(azimuths_deg)
         choice["ignored_count"], choice["ignored_is_new"] = len(azimuths_deg), True
 
-    @property
-    def status(self) -> TargetStatus:
-        """As of the newest frame."""
-        locked_id, current_id, state, azimuth_rad = self._status.item()
-        talker = locked_id or current_id
-        placed = state == WAITING or current_id == talker != 0
-        return TargetStatus(_STATE_NAMES[state], talker or None, math.degrees(azimuth_rad) if placed else None)
 
-    @property
-    def ignored_world_deg(self) -> tuple[float, ...]:
-        count = self._ignored_count.item()
-        return tuple(np.degrees(self._fields["ignored_rad"][:count]).tolist()) if count else ()
+def status_of(choice: Choice) -> TargetStatus:
+    locked_id, current_id, state, azimuth_rad, *_ = choice.item()
+    talker = locked_id or current_id
+    placed = state == WAITING or current_id == talker != 0
+    return TargetStatus(_STATE_NAMES[state], talker or None, math.degrees(azimuth_rad) if placed else None)
+
+
+def ignored_world_deg_of(choice: Choice) -> tuple[float, ...]:
+    return tuple(map(math.degrees, choice["ignored_rad"].tolist()[: choice["ignored_count"]]))
 
 
 @inlined

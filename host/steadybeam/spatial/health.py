@@ -28,18 +28,21 @@ _MICROPHONE = np.dtype(
 
 class MicrophoneHealth:
     def __init__(self, count: int) -> None:
-        self._microphones = np.zeros(count, _MICROPHONE)
+        self.microphones = np.zeros(count, _MICROPHONE)
 
     def process(self, spectra: Floats) -> NDArray[np.int64]:
         """For each frame, a number with a bit set for each dead microphone."""
         dead = np.zeros(len(spectra), np.int64)
-        _watch(self._microphones, spectra, dead)
+        watch_microphones(self.microphones, spectra, dead)
         return dead
 
 
 @kernel
-def _watch(microphones: NDArray[np.void], spectra: Floats, dead: NDArray[np.int64]) -> None:
+def watch_microphones(microphones: NDArray[np.void], spectra: Floats, dead: NDArray[np.int64]) -> bool:
+    """Fills in `dead` as `MicrophoneHealth.process` gives it, and returns whether that is all zero."""
+    all_alive = True
     for frame in range(len(spectra)):
+        dead[frame] = 0
         for index, microphone in enumerate(microphones):
             power = splat(0)
             for k in range(_FIRST_BIN, BINS, LANES):
@@ -48,6 +51,8 @@ def _watch(microphones: NDArray[np.void], spectra: Floats, dead: NDArray[np.int6
         for index, microphone in enumerate(microphones):
             _judge(microphone, microphones)
             dead[frame] += microphone["dead"] << index
+        all_alive &= not dead[frame]
+    return all_alive
 
 
 @kernel

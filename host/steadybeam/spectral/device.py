@@ -3,14 +3,13 @@
 import warnings
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from steadybeam.array import MAX_DEVICE_RATE, MIN_DEVICE_RATE, MicArray
 from steadybeam.constants import RATE
 from steadybeam.errors import SteadybeamError, counted
-from steadybeam.kernels.compiled import Floats
-from steadybeam.spectral.hops import checked_samples
+from steadybeam.spectral.hops import Channels
 from steadybeam.spectral.resampler import Resampler
+from steadybeam.spectral.samples import NO_PLAYBACK, Samples, as_floats, check_bounded
 
 
 class DeviceAudio:
@@ -22,12 +21,12 @@ class DeviceAudio:
     def __init__(self, array: MicArray, rate: int | None, shape: tuple[int, ...]) -> None:
         """`shape` is the first block's, which settles the form."""
         mics, whole = len(array.mics), array.channel_count
-        self._width = shape[1] if len(shape) == 2 else 1
-        open_ended = self._width > whole and array.channels and not array.device_channels
-        if self._width not in (mics, whole) and not open_ended:
+        self.width = shape[1] if len(shape) == 2 else 1
+        open_ended = self.width > whole and array.channels and not array.device_channels
+        if self.width not in (mics, whole) and not open_ended:
             expected = counted(mics, "channel") + f", or the device's {whole}" * (whole != mics)
             raise SteadybeamError(f"the audio has shape {shape}; give [sample, channel] with {expected}")
-        is_raw = self._width >= whole and (self._width != mics or rate is not None)
+        is_raw = self.width >= whole and (self.width != mics or rate is not None)
         device_rate, in_order = array.device_rate or RATE, array.mic_channels == tuple(range(mics))
         if not is_raw and mics == whole and (device_rate != RATE or not in_order):
             warnings.warn(
@@ -36,39 +35,27 @@ class DeviceAudio:
                 stacklevel=3,
             )
         self.rate = rate or (device_rate if is_raw else RATE)
-        self._mics, self._loopback = array.layout(self._width) if is_raw else ((), ())
+        mic_channels, loopback = array.layout(self.width) if is_raw else (range(mics), ())
+        self._mic_count, self._channels = mics, np.array([*mic_channels, *loopback], np.int64)
         self._resampler = None if self.rate == RATE else Resampler(self.rate, RATE, mics + 2)
-        self._playback_channels = 0
+        self._in_order = np.arange(mics + 2)
+        self._has_playback = False
 
-    def pick(self, audio: ArrayLike, playback: ArrayLike | None) -> tuple[Floats, Floats | None]:
-        """The microphones and the playback, which is the loopback channels unless it is given."""
-        heard, played = checked_pair(audio, playback, self._width)
-        if self._loopback and played is None:
-            played = heard.take(self._loopback, axis=1)
-        return heard.take(self._mics, axis=1) if self._mics else heard, played
-
-    def resample(self, audio: Floats, playback: Floats | None) -> tuple[Floats, Floats | None]:
-        """Both go through one filter, so they stay in step when the playback comes and goes."""
+    def at_engine_rate(self, audio: Samples, playback: Samples) -> tuple[Samples, Channels, Samples]:
+        """Audio and playback go through one filter, so they stay in step when the playback comes and goes."""
         if not self._resampler:
-            return audio, playback
-        both = np.zeros((len(audio), audio.shape[1] + 2), np.float32)
-        both[:, :-2] = audio
-        if playback is not None:
-            both[:, -2:] = playback
-            self._playback_channels = max(self._playback_channels, playback.shape[1])
-        both = self._resampler.convert(both)
-        return both[:, :-2], both[:, -2:][:, : self._playback_channels] if self._playback_channels else None
+            return audio, self._channels, playback
+        check_bounded(audio, playback)
+        mics, picked = self._mic_count, as_floats(audio.take(self._channels, axis=1))
+        played = as_floats(playback) if len(playback) else picked[:, mics:]
+        both = np.zeros((len(audio), mics + 2), np.float32)
+        both[:, :mics] = picked[:, :mics]
+        if played.size:
+            both[:, mics:], self._has_playback = played, True
+        return self._resampler.convert(both), self._in_order[: mics + 2 * self._has_playback], NO_PLAYBACK[both.dtype]
 
 
 def checked_rate(rate: float | None) -> int | None:
     if rate is not None and not MIN_DEVICE_RATE <= rate <= MAX_DEVICE_RATE:
         raise SteadybeamError(f"the rate is {rate!r}; give hertz, from {MIN_DEVICE_RATE} to {MAX_DEVICE_RATE}")
     return None if rate is None else round(rate)
-
-
-def checked_pair(audio: ArrayLike, playback: ArrayLike | None, channels: int) -> tuple[Floats, Floats | None]:
-    heard = checked_samples(audio, "the audio", (channels,))
-    played = None if playback is None else checked_samples(playback, "the playback", (1, 2))
-    if played is not None and len(played) != len(heard):
-        raise SteadybeamError(f"{len(played)} samples of playback came with {len(heard)} of audio; give as many")
-    return heard, played

@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from steadybeam.kernels.compiled import Floats
+from steadybeam.constants import BINS
+from steadybeam.kernels.compiled import Floats, inlined, zeros
 
 MAX_FRAMES = 64
 """The most frames in one batch: enough to hide Python's overhead, few enough to stay in the cache."""
-_NO_DRIFT = np.zeros(MAX_FRAMES, np.float32)
+_NO_DRIFT, _NONE_DEAD = np.zeros(MAX_FRAMES, np.float32), np.zeros(MAX_FRAMES, np.int64)
 
 
 class Frames(NamedTuple):
@@ -26,6 +27,20 @@ class Frames(NamedTuple):
     """[frame, 3, 3], at the frame's centre."""
     drift_rad_s: Floats = _NO_DRIFT
     """[frame]: how fast that may be going wrong."""
+    dead: NDArray = _NONE_DEAD
+    """[frame]: integers with a bit set for each dead microphone."""
+
+
+def new_frames(mics: int) -> Frames:
+    """Room for a batch."""
+    shapes = (mics, 2, BINS), (BINS,), (BINS,), (3, 3), ()
+    return Frames._make([*(zeros(MAX_FRAMES, *shape) for shape in shapes), _NONE_DEAD.copy()])
+
+
+@inlined
+def first_frames(frames: Frames, count: int) -> Frames:
+    spectra, echo, residual, turned, drift, dead = frames
+    return Frames(spectra[:count], echo[:count], residual[:count], turned[:count], drift[:count], dead[:count])
 
 
 class Separated(NamedTuple):

@@ -1,81 +1,70 @@
-"""Gathers blocks of any size into whole hops."""
+"""Gathers blocks of any size into whole hops of [channel, sample]."""
 
-from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import NDArray
 
 from steadybeam.constants import HOP
-from steadybeam.errors import SteadybeamError
-from steadybeam.kernels.compiled import Floats, kernel, zeros
+from steadybeam.kernels.compiled import Floats, inlined, kernel, zeros
 from steadybeam.spectral.frames import MAX_FRAMES
+from steadybeam.spectral.samples import Samples, full_scale
 
-_LOUDEST = np.float32(1e5)
-"""Far past full scale, and past unscaled 16-bit samples. Powers of louder input would overflow a float32."""
+Channels = NDArray[np.int64]
+"""Where a block has each microphone, and then any loopback channels."""
 
 
-def checked_samples(values: ArrayLike, name: str, channels: tuple[int, ...]) -> Floats:
-    """As [sample, channel] floats. Signed integers are scaled to their full range."""
-    samples = np.asarray(values)
-    if samples.ndim == 1:
-        samples = samples[:, None]
-    if samples.ndim != 2 or samples.shape[1] not in channels:
-        expected = " or ".join(map(str, channels))
-        raise SteadybeamError(f"{name} has shape {np.shape(values)}; give [sample, channel] with {expected} channels")
-    kind, size = samples.dtype.kind, samples.itemsize
-    if kind == "i" and size in (2, 4):
-        return np.multiply(samples, np.float32(2.0 ** (1 - 8 * size)), dtype=np.float32)
-    if kind != "f":
-        raise SteadybeamError(f"{name} holds {samples.dtype}; give floats, int16 or int32")
-    # A copy, so that the kernel meets only one type of array and is never compiled while audio waits.
-    if not _is_bounded(samples := samples.astype(np.float32, "C")):
-        raise SteadybeamError(f"{name} holds NaN or huge values; give finite samples with full scale at 1")
-    return samples
+class Hops(NamedTuple):
+    audio: Floats
+    """[hop, microphone, sample]"""
+    playback: Floats
+    """[hop, left or right, sample]"""
+    gains: Floats
+    """[microphone]"""
+
+
+def new_hops(gains: Floats) -> Hops:
+    return Hops(zeros(MAX_FRAMES, len(gains), HOP), zeros(MAX_FRAMES, 2, HOP), gains)
+
+
+def in_hops(audio: NDArray) -> Floats:
+    """A copy of whole hops of [sample, channel], as [hop, channel, sample]."""
+    return np.array(audio.reshape(-1, HOP, audio.shape[1]).swapaxes(1, 2), np.float32, order="C")
 
 
 @kernel
-def _is_bounded(samples: Floats) -> bool:
-    within = 0
-    for value in samples.flat:
-        within += int(abs(value) < _LOUDEST)
-    return within == samples.size
+def gather_microphones(hops: Hops, held: int, audio: Samples, channels: Channels) -> None:
+    """Puts [sample, channel] after the `held` samples of the first hop."""
+    for mic in range(len(hops.gains)):
+        _spread(audio, channels[mic], hops.gains[mic], hops.audio, mic, held)
 
 
-class HopBuffer:
-    """Microphones and playback, side by side. Once there has been playback, its absence is silence."""
+@kernel
+def gather_playback(hops: Hops, held: int, audio: Samples, channels: Channels, playback: Samples) -> None:
+    """Likewise. An empty `playback` stands for the loopback channels or, if there are none, for silence."""
+    mics = len(hops.gains)
+    for side in range(2):
+        source, channel, gain = audio, channels[min(mics + side, len(channels) - 1)], np.float32(len(channels) > mics)
+        if len(playback):
+            source, channel, gain = playback, min(side, playback.shape[1] - 1), np.float32(1)
+        _spread(source, channel, gain, hops.playback, side, held)
 
-    def __init__(self, mic_count: int) -> None:
-        self._audio = zeros(MAX_FRAMES * HOP, mic_count)
-        self._playback: Floats | None = None
-        self.held = 0
-        """Samples that do not fill a hop yet."""
 
-    @property
-    def has_playback(self) -> bool:
-        return self._playback is not None
+@kernel
+def _spread(samples: Samples, channel: int, gain: np.float32, hops: Floats, row: int, held: int) -> None:
+    gain /= np.float32(full_scale(samples))
+    for start in range(-held, len(samples), HOP):
+        source, target = samples[max(start, 0) : start + HOP], hops[(start + held) // HOP, row, max(-start, 0) :]
+        for n in range(0, len(source) - 7, 8):  # LLVM does not unroll a loop with an unknown stride by itself.
+            for lane in range(8):
+                target[np.uint64(n + lane)] = gain * source[np.uint64(n + lane), np.uint64(channel)]
+        for n in range(len(source) // 8 * 8, len(source)):
+            target[n] = gain * source[n, channel]
 
-    def batches(self, audio: Floats, playback: Floats | None) -> Iterator[tuple[Floats, Floats | None]]:
-        """Yields up to MAX_FRAMES hops at a time, each valid until the next."""
-        if playback is not None:
-            self._widen(playback.shape[1])
-        taken = 0
-        while taken < len(audio):
-            count = min(len(audio) - taken, len(self._audio) - self.held)
-            source, end = slice(taken, taken + count), self.held + count
-            self._audio[self.held : end] = audio[source]
-            if self._playback is not None:
-                self._playback[self.held : end] = 0 if playback is None else playback[source]
-            taken += count
-            self.held = end % HOP
-            if whole := end - self.held:
-                yield self._audio[:whole], None if self._playback is None else self._playback[:whole]
-                if self.held:
-                    self._audio[: self.held] = self._audio[whole:end]
-                if self.held and self._playback is not None:
-                    self._playback[: self.held] = self._playback[whole:end]
 
-    def _widen(self, channels: int) -> None:
-        if self._playback is None:
-            self._playback = zeros(len(self._audio), channels)
-        elif channels > self._playback.shape[1]:
-            self._playback = np.repeat(self._playback, channels, axis=1)
+@inlined
+def carry_over(hops: Floats, whole: int, held: int) -> None:
+    """Makes the `held` samples that follow the `whole` hops the start of the first."""
+    for row in range(hops.shape[1]):
+        for n in range(held):
+            hops[0, row, n] = hops[whole, row, n]

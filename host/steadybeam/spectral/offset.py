@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from steadybeam.constants import HOP, HOP_S
 from steadybeam.kernels.compiled import Floats, kernel
+from steadybeam.kernels.simd import LANES, load, splat, store, total
 
 _MEMORY_S = 0.5
 _WEIGHTS = (np.sin(np.pi * (np.arange(HOP) + 0.5) / HOP) ** 2 * 2 / HOP).astype(np.float32)
@@ -12,27 +13,25 @@ _WEIGHTS = (np.sin(np.pi * (np.arange(HOP) + 0.5) / HOP) ** 2 * 2 / HOP).astype(
 _CHANNEL = np.dtype([("offset", np.float32), ("hops", np.float32)])
 
 
-class OffsetRemover:
-    """A running mean over hops. Unlike a high-pass filter, it leaves the phase of speech alone and starts settled."""
-
-    def __init__(self, channels: int) -> None:
-        self._channels = np.zeros(channels, _CHANNEL)
-
-    def remove(self, audio: Floats) -> None:
-        """From whole hops of [sample, channel], in place."""
-        _remove(self._channels, audio)
+def new_offsets(channels: int) -> NDArray[np.void]:
+    return np.zeros(channels, _CHANNEL)
 
 
 @kernel
-def _remove(channels: NDArray[np.void], audio: Floats) -> None:
-    for start in range(0, len(audio), HOP):
+def remove_offsets(channels: NDArray[np.void], hops: Floats) -> None:
+    """From [hop, channel, sample], in place.
+
+    It is a running mean over hops. Unlike a high-pass filter, that leaves the phase of speech alone and starts settled.
+    """
+    for hop in range(len(hops)):
         for index, channel in enumerate(channels):
-            mean = np.float32(0)
-            for n in range(HOP):
-                mean += audio[start + n, index] * _WEIGHTS[n]
+            sums = splat(0)
+            for n in range(0, HOP, LANES):
+                sums += load(hops, (hop, index, n)) * load(_WEIGHTS, (n,))
+            mean = total(sums)
             if mean:  # A gap or a muted input stays digital silence.
                 channel["hops"] = min(channel["hops"] + 1, _MEMORY_S / HOP_S)
                 channel["offset"] += (mean - channel["offset"]) / channel["hops"]
                 offset = channel["offset"]
-                for n in range(HOP):
-                    audio[start + n, index] -= offset
+                for n in range(0, HOP, LANES):
+                    store(hops, (hop, index, n), load(hops, (hop, index, n)) - offset)

@@ -5,13 +5,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from steadybeam.constants import HOP, RATE
 from steadybeam.errors import SteadybeamError
 from steadybeam.kernels.compiled import Floats
 from steadybeam.results import TRACK_ROW, Turn, Voice
-from steadybeam.turns.endpoints import END, START, Endpointer
+from steadybeam.turns.endpoints import END, START, Endpointer, endpoint
 
 _OUTPUT = 0
 """Stands for the engine's output among the talkers' ids."""
@@ -31,7 +30,7 @@ class TurnDetector:
     def __init__(self, pause_s: float, all_talkers: bool) -> None:
         if not 0.1 <= pause_s <= 5:
             raise SteadybeamError(f"pause_s is {pause_s}; give the silence that ends a turn, from 0.1 to 5 seconds")
-        self._endpointer = Endpointer(pause_s)
+        self.endpointer = Endpointer(pause_s)
         self._all_talkers = all_talkers
         self._lead_s, self._tail_s = _OWN_MARGINS_S if all_talkers else _OUTPUT_MARGINS_S
         self._recent: deque[tuple[int, int, Floats]] = deque()
@@ -39,36 +38,29 @@ class TurnDetector:
         self._corrections: deque[_Correction] = deque(maxlen=256)
         self._given: deque[tuple[int, int]] = deque(maxlen=64)
         """(id, end) of the newest utterances' audio, so that no word is given twice."""
-        self._trimmed_s = 0.0
+        self._trim_at = 0
         self._starts_s: dict[int, float] = {}
-        self._events: list[Turn] = []
 
-    def process(
-        self, rows: NDArray[np.void], time_s: NDArray[np.float64], output: Floats, voices: list[Voice], open_floor: bool
-    ) -> None:
-        """Takes a batch of frames. With `open_floor` the output holds everyone, and otherwise only the target."""
-        now_s = time_s.item(-1)
+    def keep(self, start: int, output: Floats, voices: list[Voice]) -> None:
+        """Takes the audio of the frames that the endpointer has just seen. The output begins at sample `start`."""
         if self._all_talkers:
             self._recent += [(voice.id, voice.start, voice.audio.copy()) for voice in voices]
         else:
-            self._recent.append((_OUTPUT, round(now_s * RATE) - HOP - len(output), output.copy()))
-        for event in self._endpointer.process(rows, time_s, open_floor):
-            self._note(*event)
-        if now_s > self._trimmed_s + 1:
-            self._trimmed_s, oldest = now_s, (min(self._starts_s.values(), default=now_s) - _UNCONFIRMED_S) * RATE
+            self._recent.append((_OUTPUT, start, output.copy()))
+        if start > self._trim_at:
+            self._trim_at = start + RATE
+            oldest = (min(self._starts_s.values(), default=start / RATE) - _UNCONFIRMED_S) * RATE
             while self._recent and self._recent[0][1] + len(self._recent[0][2]) < oldest:
                 self._recent.popleft()
 
     def take(self) -> list[Turn]:
-        """The events since the last call."""
-        events, self._events = self._events, []
-        return events
+        """What the endpointer has found since the last call."""
+        return [turn for event in self.endpointer.take() if (turn := self._note(*event))]
 
-    def finish(self, samples: int) -> None:
-        """Ends the utterances in progress, at an input of this length."""
-        for event in self._endpointer.process(np.empty(0, TRACK_ROW), np.array([(samples + HOP) / RATE]), False):
-            self._note(*event)
-        self._events = [_within(turn, samples) for turn in self._events]
+    def finish(self, samples: int, flushed: list[Turn]) -> list[Turn]:
+        """Adds the ends of the utterances in progress to the last turns of an input of this length."""
+        endpoint(self.endpointer.state, np.empty(0, TRACK_ROW), (samples + HOP) / RATE, False)
+        return [_within(turn, samples) for turn in flushed + self.take()]
 
     def _note(
         self,
@@ -81,12 +73,12 @@ class TurnDetector:
         start_s: float,
         end_s: float,
         *azimuths_deg: float,
-    ) -> None:
+    ) -> Turn | None:
         now = round(time_s * RATE) - HOP
         if kind == START:
             self._starts_s[number] = start_s
-            self._events.append(Turn(number, talker, time_s, start_s, None, azimuths_deg[0], azimuths_deg[1]))
-        elif kind == END:
+            return Turn(number, talker, time_s, start_s, None, azimuths_deg[0], azimuths_deg[1])
+        if kind == END:
             del self._starts_s[number]
             turn = Turn(number, talker, time_s, start_s, end_s, azimuths_deg[0], azimuths_deg[1])
             if self._all_talkers or in_output:
@@ -96,10 +88,10 @@ class TurnDetector:
                 self._given.append((talker, last))
                 audio = self._voice(talker, first, last) if self._all_talkers else self._cut(_OUTPUT, first, last)
                 turn = replace(turn, audio=audio, audio_start=first)
-            self._events.append(turn)
-        else:
-            # The new id's stream fades in over a hop, and the old one's out.
-            self._corrections.append(_Correction(now - HOP, former_id, talker))
+            return turn
+        # The new id's stream fades in over a hop, and the old one's out.
+        self._corrections.append(_Correction(now - HOP, former_id, talker))
+        return None
 
     def _voice(self, talker: int, first: int, last: int) -> Floats:
         """A track's speech, under whichever ids it had."""

@@ -78,29 +78,28 @@ _Records = NDArray[np.void]
 
 class Endpointer:
     def __init__(self, pause_s: float) -> None:
-        self._state = np.zeros(1, _STATE)
-        self._state["pause_s"] = pause_s
-        self._events = self._state["events"][0]
+        self.state = np.zeros(1, _STATE)
+        self.state["pause_s"] = pause_s
 
-    def process(self, rows: _Records, time_s: NDArray[np.float64], open_floor: bool) -> list[tuple]:
-        """The `EVENT`s of up to MAX_FRAMES frames. A frame without a track's row ends its utterance."""
-        count = _endpoint(self._state, rows, time_s, open_floor)
-        return self._events[:count].tolist() if count else []
+    def take(self) -> list[tuple]:
+        """The `EVENT`s since the last call. There is room for those of MAX_FRAMES frames."""
+        state = self.state[0]
+        count, state["count"] = state["count"], 0
+        return state["events"][:count].tolist()
 
 
 @kernel
-def _endpoint(states: _Records, rows: _Records, times_s: NDArray[np.float64], open_floor: bool) -> int:
-    state, end = states[0], 0
-    state["count"] = 0
-    for time_s in times_s:
-        first, state["time_s"] = end, time_s
-        while end < len(rows) and rows[end]["time_s"] <= time_s:
-            end += 1
-        frame = rows[first:end]
-        _associate(state, frame)
-        for track in state["tracks"]:
-            if track["id"]:
-                _listen(state, track, frame[track["row"]], open_floor)
+def endpoint(states: _Records, rows: _Records, time_s: float, open_floor: bool) -> int:
+    """Takes a frame's rows, and returns how many events wait. A frame without a track's row ends its utterance.
+
+    With `open_floor` the output holds everyone, and otherwise only the target.
+    """
+    state = states[0]
+    state["time_s"] = time_s
+    _associate(state, rows)
+    for track in state["tracks"]:
+        if track["id"]:
+            _listen(state, track, rows[track["row"]], open_floor)
     return state["count"]
 
 

@@ -1,5 +1,6 @@
 """What comes out of the engine."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -24,6 +25,11 @@ TRACK_ROW = np.dtype(
     align=True,
 )
 """One talker at one moment: the fields of `Talker`, and the columns of tracks.csv."""
+
+
+def apart_deg(first_deg: float, second_deg: float) -> float:
+    """The angle between two azimuths."""
+    return abs(math.remainder(second_deg - first_deg, 360))
 
 
 @dataclass(frozen=True)
@@ -169,3 +175,7 @@ class Result:
     def talkers(self) -> list[Talker]:
         """Who is where now."""
         return [Talker(*row) for row in self.newest.tolist()]
+
+    def to_array_deg(self, world_azimuth_deg: float) -> float:
+        """The array's azimuth for one of the world, as `heading_deg` has the array turned."""
+        return math.remainder(world_azimuth_deg - self.heading_deg, 360)

@@ -1,7 +1,6 @@
 """What the server tells the page."""
 
 import json
-import math
 import time
 from dataclasses import asdict
 from typing import Any
@@ -10,7 +9,7 @@ from steadybeam.array import MicArray
 from steadybeam.constants import RATE
 from steadybeam.dashboard.speaking import Speaking
 from steadybeam.live.status import Status
-from steadybeam.results import Result
+from steadybeam.results import Result, apart_deg
 from steadybeam.sinks.track_lines import describe_tracks
 
 
@@ -53,12 +52,8 @@ def status_message(status: Status | None, speaking: Speaking) -> str:
     return json.dumps(message)
 
 
-def to_array_deg(result: Result, world_deg: float) -> float:
-    return math.remainder(world_deg - result.heading_deg, 360)
-
-
 def _place(result: Result, world_deg: float | None) -> dict[str, float | None]:
-    azimuth_deg = None if world_deg is None else round(to_array_deg(result, world_deg), 3)
+    azimuth_deg = None if world_deg is None else round(result.to_array_deg(world_deg), 3)
     return {"azimuth_deg": azimuth_deg, "world_azimuth_deg": world_deg}
 
 
@@ -70,7 +65,7 @@ def _kept_out(result: Result) -> list[dict[str, Any]]:
         if source.kind != "ignored":
             others.append(asdict(source) | {"id": f"{source.kind}-{len(others)}"})
         elif source.sounding and bearings:
-            sounding.add(min(bearings, key=lambda near: abs(math.remainder(near - source.world_azimuth_deg, 360))))
+            sounding.add(min(bearings, key=lambda near: apart_deg(near, source.world_azimuth_deg)))
     ignored = [
         {"id": f"ignored-{index}", "kind": "ignored", "sounding": bearing in sounding, **_place(result, bearing)}
         for index, bearing in enumerate(bearings)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from websockets.asyncio.server import ServerConnection
 
 from steadybeam.constants import RATE
-from steadybeam.dashboard.messages import array_message, refusal_message, to_array_deg
+from steadybeam.dashboard.messages import array_message, refusal_message
 from steadybeam.errors import SteadybeamError
 from steadybeam.inputs import Block
 from steadybeam.live.control import obey
@@ -67,7 +67,7 @@ class Viewer:
             return message
         result = self._session.recent[-1][1]
         if "world_azimuth_deg" in message:
-            return {"azimuth_deg": to_array_deg(result, number(message, "world_azimuth_deg"))}
+            return {"azimuth_deg": result.to_array_deg(number(message, "world_azimuth_deg"))}
         if isinstance(listed := message.get("ignore_world_deg"), list):
-            return {"ignore_deg": [to_array_deg(result, number({"a bearing": each}, "a bearing")) for each in listed]}
+            return {"ignore_deg": [result.to_array_deg(number({"a bearing": each}, "a bearing")) for each in listed]}
         return message

@@ -55,7 +55,7 @@ def describe_state(result: Result) -> str:
     who = "someone" if target.id is None else f"talker {target.id}"
     where = ""
     if target.world_azimuth_deg is not None:
-        where = f" at {math.remainder(target.world_azimuth_deg - result.heading_deg, 360):+.0f}°"
+        where = f" at {result.to_array_deg(target.world_azimuth_deg):+.0f}°"
     return {
         "open": "open to everyone",
         "waiting": f"waiting for someone{where}",

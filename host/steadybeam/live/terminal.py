@@ -1,7 +1,6 @@
 """Messages and a live display on standard error."""
 
 import logging
-import math
 import threading
 import time
 from collections.abc import Iterator
@@ -82,7 +81,7 @@ def _lines(status: Status) -> Iterator[Text]:
     yield from map(_interferer, status.result.interferers)
     if ignored_deg := status.result.ignored_world_deg:
         yield _line(
-            "ignoring", "   ".join(_direction(world_deg - status.result.heading_deg) for world_deg in ignored_deg)
+            "ignoring", "   ".join(_direction(status.result.to_array_deg(world_deg)) for world_deg in ignored_deg)
         )
     heights = "".join(_HEIGHTS[round(8 * _share(dbfs))] for dbfs in status.mics_dbfs)
     loudest = max(status.mics_dbfs)
@@ -107,7 +106,7 @@ def _target(result: Result) -> tuple[str, str]:
 
 
 def _direction(azimuth_deg: float) -> str:
-    return f"{math.remainder(azimuth_deg, 360):+4.0f}° {_ARROWS[round(azimuth_deg / 45) % 8]}"
+    return f"{azimuth_deg:+4.0f}° {_ARROWS[round(azimuth_deg / 45) % 8]}"
 
 
 def _interferer(interferer: Interferer) -> Text:

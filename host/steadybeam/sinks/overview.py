@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from steadybeam.constants import HOP, HOP_S, RATE
 from steadybeam.inputs import Block
-from steadybeam.results import SPEAKING, TRACK_ROW, EchoStatus, Interferer, Result, TargetStatus
+from steadybeam.results import SPEAKING, TRACK_ROW, EchoStatus, Interferer, Result, TargetStatus, apart_deg
 from steadybeam.turns.hindsight import Hindsight
 
 MOMENTS = 520
@@ -88,8 +88,8 @@ class Overview:
 
     def _totals_of(self, interferer: Interferer) -> InterfererTotals:
         for totals in self.interferers:
-            apart_deg = abs((totals.world_azimuth_deg - interferer.world_azimuth_deg + 180) % 360 - 180)
-            if totals.kind == interferer.kind and apart_deg < _SAME_PLACE_DEG:
+            is_near = apart_deg(totals.world_azimuth_deg, interferer.world_azimuth_deg) < _SAME_PLACE_DEG
+            if totals.kind == interferer.kind and is_near:
                 return totals
         self.interferers.append(InterfererTotals(interferer.kind, interferer.world_azimuth_deg))
         return self.interferers[-1]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from steadybeam.constants import RATE
-from steadybeam.results import Result, Turn
+from steadybeam.results import Result, Turn, apart_deg
 
 _BRIDGED_S = 1.5
 """Someone who goes on within this time, and was not interrupted, has kept their turn."""
@@ -63,7 +63,7 @@ class Hindsight:
         found_s = [
             time_s
             for azimuth_deg, time_s in self._interferers_s.items()
-            if abs((azimuth_deg - turn.world_azimuth_deg + 180) % 360 - 180) < _SAME_PLACE_DEG
+            if apart_deg(azimuth_deg, turn.world_azimuth_deg) < _SAME_PLACE_DEG
         ]
         return min(found_s, default=-1) == result.start / RATE
 

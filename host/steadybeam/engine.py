@@ -19,6 +19,7 @@ from steadybeam.kernels.boxes import Box
 from steadybeam.kernels.compiled import Floats, entry_point
 from steadybeam.kernels.stopwatch import Stage
 from steadybeam.methods import build_method
+from steadybeam.methods.single import SingleMicrophone
 from steadybeam.motion import Heading
 from steadybeam.results import Result, Turn, Voice
 from steadybeam.selection.method import Options
@@ -139,12 +140,16 @@ class Engine:
             self.canceller = self.canceller or EchoCanceller(self._mic_count)
         noise = np.random.default_rng(0).normal(0, 3000, (RATE // 2, self._mic_count)).astype(np.int16)
         time_s, twin = np.arange(50) / 100, self._twin()
+        # Both kinds of sample without playback, and a gap. Then both with it.
         twin.process(noise[:0], None, ImuSamples(time_s, np.zeros((50, 3)), np.tile((0.0, 0.0, 9.81), (50, 1))))
-        twin.feed(Block(RATE, as_floats(noise[:HOP]), motion=ImuSamples(time_s[:0], *np.zeros((2, 0, 3)))))
+        twin.feed(Block(RATE, as_floats(noise[:HOP])))
         twin.process(noise, noise[:, 0] if playback else None)
         twin.follow(Bearing(0))
-        twin.method.in_kernel = False  # As when a microphone dies.
+        twin.method.in_kernel = False  # As when microphones die, until one is left.
         twin.finish()
+        spoken = SingleMicrophone(0).process(first_frames(twin._path.contents.frames, 0))
+        if self.all_talkers:
+            Synthesis().process(spoken.target)
         Heading(self.array.imu).add(Orientations.from_yaw(time_s, 0 * time_s))
 
     def _feed_with_changes(self, block: Block, audio: Samples, playback: Samples) -> Result:

@@ -1,6 +1,7 @@
 """What a call of the engine's kernel leaves for its `Result`, which unpacks a field only when somebody reads it."""
 
 import math
+import struct
 from functools import cached_property
 
 import numpy as np
@@ -29,6 +30,7 @@ SUMMARY = np.dtype(
     align=True,
 )
 """The `TRACK_ROW`s follow it."""
+_OFFSETS = {name: place[1] for name, place in (SUMMARY.fields or {}).items()}
 
 
 def summarised(start: int, audio: Floats, voices: list[Voice], turns: list[Turn], packed: bytearray) -> Result:
@@ -46,8 +48,10 @@ class _Summarised(Result):
     def _summary(self) -> np.void:
         return np.frombuffer(self._packed, SUMMARY, 1)[0]
 
-    def _rows(self, first: str) -> NDArray[np.void]:
-        return np.frombuffer(self._packed, TRACK_ROW, -1, SUMMARY.itemsize)[self._summary[first] :]
+    def _rows(self, field: str) -> NDArray[np.void]:
+        """From the one that `field` names. Automatic gain reads them at every hop, so no record is made for that."""
+        (first,) = struct.unpack_from("q", self._packed, _OFFSETS[field])
+        return np.frombuffer(self._packed, TRACK_ROW, -1, SUMMARY.itemsize + first * TRACK_ROW.itemsize)
 
     @cached_property
     def tracks(self) -> NDArray[np.void]:

@@ -38,6 +38,25 @@ def test_the_block_size_changes_nothing(musical, block, all_talkers):
     np.testing.assert_equal(parts.voices, whole.voices)
 
 
+@pytest.mark.parametrize("dtype", [np.int16, np.int32, np.float64])
+def test_the_kind_of_sample_changes_nothing(musical, dtype):
+    pcm = [np.rint(2**15 * sound[:RATE]) for sound in (musical.mixture, musical.playback)]
+    scale = {np.int16: 1, np.int32: 2**16, np.float64: 2**-15}[dtype]
+    expected = Engine(MicArray(ring())).process(*(np.float32(sound / 2**15) for sound in pcm))
+    given = Engine(MicArray(ring())).process(*((sound * scale).astype(dtype) for sound in pcm))
+    np.testing.assert_array_equal(given.audio, expected.audio)
+
+
+def test_a_result_that_is_read_late_says_what_it_would_have_said_at_once(musical):
+    def fields(result):
+        return result.audio.tolist(), result.tracks.tolist(), result.talkers, result.echo, result.target
+
+    blocks = list(musical.blocks(200))
+    at_once = [fields(result) for result in map(Engine(MicArray(ring())).feed, blocks)]
+    assert list(map(fields, list(map(Engine(MicArray(ring())).feed, blocks)))) == at_once
+    assert at_once[-1][2]
+
+
 def test_the_future_never_changes_the_past(musical):
     cut = 3 * RATE + 77
     changed = musical.mixture.copy()
@@ -111,6 +130,8 @@ def test_gaps_stay_on_the_timeline(scene, gap):
     [
         (np.zeros((6, 300)), None, r"\[sample, channel\] with 6"),
         (np.full((300, 6), np.nan), None, "NaN"),
+        (np.zeros((300, 6)), np.full(300, np.inf), "the playback holds NaN"),
+        (np.r_[np.zeros((3 * RATE, 6)), np.full((1, 6), np.nan)], None, "the audio holds NaN"),
         (np.zeros((300, 6), np.uint8), None, "uint8"),
         (np.zeros((300, 6)), np.zeros(299), "299 samples of playback"),
     ],
@@ -120,6 +141,7 @@ def test_bad_blocks_are_refused_and_change_nothing(audio, playback, message):
     with pytest.raises(SteadybeamError, match=message):
         engine.process(audio, playback)
     assert engine.position == 0
+    assert engine.process(np.zeros((300, 6))).echo is None
 
 
 def test_an_offset_makes_no_talker_and_changes_nothing():

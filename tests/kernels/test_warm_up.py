@@ -32,6 +32,7 @@ def eventful_run(engine, motion):
     engine.process(audio, np.column_stack([playback, second]))
     for block in (audio[:1], frozen, audio[:HOP], np.asfortranarray(audio[:999]), audio[::2], audio.astype(float)):
         engine.process(block, block[:, 0])
+    engine.process(np.int16(3000 * audio[:HOP]), np.int16(3000 * playback[:HOP]))
     for gap, target in ((100, Bearing(40)), (RATE, TalkerId(1)), (0, Floor())):
         engine.feed(Block(engine.position + gap, audio[: RATE // 2], target=target))
     engine.shed(True)
@@ -44,7 +45,8 @@ def eventful_run(engine, motion):
 
 def kernels_first_reached_after_warming_up(method, mics):
     engines = {
-        motion: Engine(MicArray(MICS[:mics]), method=method, all_talkers=True) for motion in ("imu", "orientations")
+        motion: Engine(MicArray(MICS[:mics]), method=method, all_talkers=motion == "imu")
+        for motion in ("imu", "orientations")
     }
     for engine in engines.values():
         engine.warm_up(playback=True)
@@ -57,7 +59,9 @@ def kernels_first_reached_after_warming_up(method, mics):
     return late
 
 
-@pytest.mark.parametrize(("method", "mics"), [("steady", 4), ("steady", 1), ("zohourian", 4), ("giacobello", 2)])
+@pytest.mark.parametrize(
+    ("method", "mics"), [("steady", 4), ("steady", 2), ("steady", 1), ("zohourian", 4), ("giacobello", 2)]
+)
 def test_warming_up_covers_every_kernel_that_a_run_reaches(method, mics):
     """In a new process, since this one has loaded kernels for other tests."""
     assert subprocess.check_output([sys.executable, __file__, method, str(mics)], text=True).strip() == ""

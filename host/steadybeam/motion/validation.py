@@ -1,13 +1,16 @@
 """Refuses motion samples that cannot be right, and packs the rest into rows for the kernels."""
 
 import math
+from collections.abc import Callable
+from functools import cache
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from steadybeam.array import MAX_GYRO_OFFSET_RAD_S
 from steadybeam.errors import SteadybeamError
 from steadybeam.inputs import ImuSamples, Motion
-from steadybeam.kernels.compiled import kernel
+from steadybeam.kernels.compiled import entry_point, inlined, kernel
 from steadybeam.motion.rotation import Doubles
 
 GYRO, ACCEL, MAG, IMU_WIDTH = 1, 4, 7, 10
@@ -24,6 +27,9 @@ _MAX_NOISE_RAD_S = 0.03
 _MAX_VALUE = 1e12
 _OPENING_S = 1.0
 _NOT_FINITE, _BACKWARDS, _TOO_FAST, _NOT_A_ROTATION = range(1, 5)
+_Fault = tuple[int, int]
+"""The first bad row, and which of those it is. Zero if there is none."""
+_DOUBLE, _ABSENT = np.dtype(np.float64), np.empty((0, 0))
 _IN_DEGREES = "if it is in degrees a second, multiply it by pi/180"
 
 
@@ -37,23 +43,24 @@ class MotionChecker:
 
     def rows(self, motion: Motion, audio_start_s: float = -math.inf, audio_end_s: float = math.inf) -> Doubles:
         """The audio between these times is still to be processed."""
-        rows = _packed(motion)
+        columns, inertial = _columns(motion), isinstance(motion, ImuSamples)
+        rows = np.zeros((len(columns[0]), IMU_WIDTH if inertial else 5))
         if not len(rows):
             return rows
+        index, fault = _packer()(rows, self._last_s, *columns)
         if self._kind not in (None, type(motion)):
             raise SteadybeamError(f"{type(motion).__name__} came after another kind of motion: give only one kind")
         if self._kind is None and np.isfinite(rows[:, 0]).all():
-            _check_clock(rows[:, 0], isinstance(motion, ImuSamples), audio_start_s, audio_end_s)
-        index, fault = _first_fault(rows, self._last_s)
+            _check_clock(rows[:, 0], inertial, audio_start_s, audio_end_s)
         if fault:
             raise SteadybeamError(self._describe(rows, index, fault))
-        if self._opening is not None and isinstance(motion, ImuSamples):
+        if self._opening is not None and inertial:
             opening = np.concatenate([self._opening, rows])
             early = opening[:, 0] < opening[0, 0] + _OPENING_S
             if not early.all():
                 _check_gyro_against_gravity(opening[early])
             self._opening = opening if early.all() else None
-        self._kind, self._last_s = type(motion), rows[-1, 0]
+        self._kind, self._last_s = type(motion), rows.item(-1, 0)
         return rows
 
     def _describe(self, rows: Doubles, index: int, fault: int) -> str:
@@ -69,28 +76,46 @@ class MotionChecker:
         return f"the quaternion at {time_s:g} s has length {math.hypot(*values):.3g}, not 1: give it as w, x, y, z"
 
 
-def _packed(motion: Motion) -> Doubles:
-    if isinstance(motion, ImuSamples):
-        width, fields = IMU_WIDTH, [("gyro_rad_s", GYRO, 3), ("accel_m_s2", ACCEL, 3)]
-        if motion.mag_ut is not None:
-            fields.append(("mag_ut", MAG, 3))
-    else:
-        width, fields = 5, [("quaternion_wxyz", 1, 4)]
-    stamps = np.asarray(motion.time_s)
+def _columns(motion: Motion) -> tuple[Doubles, Doubles, Doubles, Doubles]:
+    """The stamps and up to three fields, of float64 but with any strides."""
+    stamps = np.asarray(motion.time_s, _DOUBLE)
     if stamps.ndim != 1:
         raise SteadybeamError(f"time_s has shape {stamps.shape}: give one time for each sample, as [sample]")
-    rows = np.zeros((len(stamps), width))
-    rows[:, 0] = stamps
-    for name, first, count in fields:
-        values = np.asarray(getattr(motion, name))
-        if values.shape != (len(rows), count):
-            raise SteadybeamError(f"{name} has shape {values.shape}, not {len(rows), count}: give a row for each time")
-        rows[:, first : first + count] = values
-    return rows
+    if not isinstance(motion, ImuSamples):
+        return stamps, _field("quaternion_wxyz", motion.quaternion_wxyz, (len(stamps), 4)), _ABSENT, _ABSENT
+    shape = len(stamps), 3
+    gyro, accel = _field("gyro_rad_s", motion.gyro_rad_s, shape), _field("accel_m_s2", motion.accel_m_s2, shape)
+    return stamps, gyro, accel, _ABSENT if motion.mag_ut is None else _field("mag_ut", motion.mag_ut, shape)
+
+
+def _field(name: str, given: ArrayLike, shape: tuple[int, int]) -> Doubles:
+    values = np.asarray(given, _DOUBLE)
+    if values.shape != shape:
+        raise SteadybeamError(f"{name} has shape {values.shape}, not {shape}: give a row for each time")
+    return values
+
+
+@cache
+def _packer() -> Callable[..., tuple[int, int]]:
+    """For any strides, so that no layout of a user's arrays is compiled while audio waits."""
+    strided = np.zeros((4, 4))[::2, ::2]
+    return entry_point(_pack, strided.copy(), 0.0, strided[0], strided, strided, strided)
 
 
 @kernel
-def _first_fault(rows: Doubles, last_s: float) -> tuple[int, int]:
+def _pack(rows: Doubles, last_s: float, stamps: Doubles, first: Doubles, second: Doubles, third: Doubles) -> _Fault:
+    """Puts the columns side by side in `rows`."""
+    for index in range(len(rows)):
+        rows[index, 0], column = stamps[index], 1
+        for field in (first, second, third):
+            for axis in range(field.shape[1]):
+                rows[index, column + axis] = field[index, axis]
+            column += field.shape[1]
+    return _first_fault(rows, last_s)
+
+
+@inlined
+def _first_fault(rows: Doubles, last_s: float) -> _Fault:
     for index in range(len(rows)):
         row = rows[index]
         for column in range(len(row)):

@@ -5,7 +5,6 @@ import math
 from importlib import import_module
 from importlib.util import find_spec
 
-import numpy as np
 from geometry_msgs.msg import PoseStamped
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
@@ -18,6 +17,7 @@ from steadybeam.results import SPEAKING, Result
 from steadybeam.ros.markers import pose_towards, source_markers, turn_marker
 from steadybeam.ros.stamps import set_stamp
 from steadybeam.sinks.live import ThreadedSink
+from steadybeam.sinks.pcm import to_pcm
 from steadybeam.sources.arrival_clock import ArrivalClock
 
 _LIMIT_S = 5.0
@@ -61,7 +61,7 @@ class ResultPublisher(ThreadedSink):
             self._publish_bearings(result, self._header(time_s))
 
     def _publish_voice(self, result: Result) -> None:
-        pcm = np.rint(result.audio * 32768).clip(-32768, 32767).astype("<i2").tobytes()
+        pcm = to_pcm(result.audio)
         if self._samples.get_subscription_count():
             self._samples.publish(Int16MultiArray(data=array.array("h", pcm)))
         if self._stamped and self._stamped.get_subscription_count():

@@ -33,7 +33,7 @@ class PcmOutput(ThreadedSink):
         if stat.S_IFMT(os.fstat(descriptor).st_mode) in (stat.S_IFIFO, stat.S_IFSOCK):
             self._room.register(descriptor, select.POLLOUT)
         self._ready = [(descriptor, select.POLLOUT)]
-        _quantise(np.zeros(0, np.float32), np.zeros(0, np.int16))  # Loads the kernel before the audio waits for it.
+        to_pcm(np.zeros(0, np.float32))  # Loads the kernel before the audio waits for it.
         super().__init__("the PCM output", _LIMIT_S)
 
     def _deliver_at_once(self, block: Block, result: Result) -> bool:
@@ -48,10 +48,8 @@ class PcmOutput(ThreadedSink):
             return
         if result.start > self._end:
             self._fill_gap(result.start - self._end)
-        pcm = np.empty(len(result.audio), np.int16)
-        _quantise(self._level.apply(result, block.audio.shape[1]), pcm)
-        write_all(self._file, pcm.tobytes())
-        self._end = result.start + len(pcm)
+        write_all(self._file, to_pcm(self._level.apply(result, block.audio.shape[1])))
+        self._end = result.start + len(result.audio)
 
     def _fill_gap(self, samples: int) -> None:
         """Silence for what a slow reader missed would only keep it as far behind."""
@@ -62,6 +60,13 @@ class PcmOutput(ThreadedSink):
 
     def _release(self) -> None:
         self._file.close()
+
+
+def to_pcm(audio: Floats) -> bytes:
+    """Signed 16-bit, clipped at full scale."""
+    pcm = np.empty(len(audio), np.int16)
+    _quantise(audio, pcm)
+    return pcm.tobytes()
 
 
 @kernel

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from steadybeam.constants import HOP, RATE
 from steadybeam.inputs import Block
 from steadybeam.results import Result
-from steadybeam.sinks.level import Gain, Level
+from steadybeam.sinks.level import Gain, Level, peak
 from steadybeam.sinks.live import ReconnectingSink
 
 _MAX_DELAY_S = 0.25
@@ -29,6 +29,7 @@ class Player(ReconnectingSink):
         self._reserves_s: deque[float] = deque(maxlen=_WATCH)
         self._peaks: deque[float] = deque(maxlen=_WATCH)
         self._excess = 0
+        peak(np.zeros(1, np.float32))  # Loads the kernel before the audio waits for it.
         super().__init__(name, _MAX_DELAY_S, required=True)
 
     @abstractmethod
@@ -50,15 +51,14 @@ class Player(ReconnectingSink):
         audio = self._level.apply(result, block.audio.shape[1])[max(len(result.audio) - room, 0) :]
         self._skipped += len(result.audio) - len(audio)
         if len(audio):
-            self._peaks.append(float(np.abs(audio).max()))
+            self._peaks.append(peak(audio))
             self._play(self._trim(audio if self._peaks[-1] <= 1 else audio.clip(-1, 1), queued_s))
 
     def _trim(self, audio: NDArray[np.float32], queued_s: float) -> NDArray[np.float32]:
         if not self._excess:
             self._reserves_s.append(queued_s)
-            needless_s = min(self._reserves_s) if len(self._reserves_s) == _WATCH else 0.0
-            is_quiet = self._peaks[-1] <= _QUIET * max(self._peaks)
-            if needless_s > (_SPARE_S if is_quiet else _URGENT_S):
+            needless_s = min(self._reserves_s) if queued_s > _SPARE_S and len(self._reserves_s) == _WATCH else 0.0
+            if needless_s > _URGENT_S or (needless_s > _SPARE_S and self._peaks[-1] <= _QUIET * max(self._peaks)):
                 self._excess = round(needless_s * RATE)
                 self._reserves_s = deque((reserve_s - needless_s for reserve_s in self._reserves_s), _WATCH)
         cut = min(self._excess, len(audio))

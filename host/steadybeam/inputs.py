@@ -61,7 +61,7 @@ class Hold:
 Target = Floor | Bearing | TalkerId | Hold
 
 
-@dataclass(frozen=True)
+@dataclass  # Not frozen, which would make it several times slower to build for every hop.
 class Block:
     """A stretch of input at 16 kHz, as sources deliver it."""
 

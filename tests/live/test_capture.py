@@ -88,6 +88,23 @@ def test_the_engine_is_woken_once_for_each_hop_and_as_soon_as_it_is_whole(monkey
     assert waits_s.max() < (1e-9 if rate % RATE == 0 else card.period / rate)
 
 
+@pytest.mark.parametrize("rate", [16_000, 44_100])
+def test_a_device_that_gives_what_is_asked_for_is_called_once_for_each_hop(monkeypatch, rate):
+    source, wanted = Capture(ModelledCard(monkeypatch, rate)), 100
+    for _ in range(50):
+        wanted = source._deliver(np.zeros((wanted, 1), np.float32), False)
+    source.close()
+    assert [(block.start + len(block.audio)) // HOP for block, _ in source.take(0)] == list(range(1, 50))
+
+
+@pytest.mark.parametrize("value", [np.nan, 1e30])
+def test_samples_that_the_engine_would_refuse_become_silence(monkeypatch, value):
+    source = Capture(ModelledCard(monkeypatch, RATE))
+    source._deliver(np.full((HOP, 1), value, np.float32), False)
+    source.close()
+    assert source.take(0)[0].block.audio.tolist() == [[0]] * HOP
+
+
 def test_what_a_slow_reader_misses_is_an_exact_gap(monkeypatch):
     blocks = ModelledCard(monkeypatch, RATE, periods(0, 1000)).blocks()
     assert 0 <= blocks[0].start - 3 * RATE < HOP

@@ -1,5 +1,6 @@
 """One opening of the board's port: commands out, packets in."""
 
+import os
 import select
 import time
 from contextlib import suppress
@@ -55,10 +56,11 @@ class Connection:
     def receive(self, timeout_s: float = 0.0) -> "list[Packet]":
         """What has arrived, after waiting at most so long for its first byte."""
         packets, self._early = self._early, []
-        data = b""
-        if select.select([self._port], [], [], 0 if packets else timeout_s)[0]:
-            while len(data) < _MOST_BYTES and (more := self._port.read(_MOST_BYTES)):
-                data += more
+        data, port = b"", self._port.fileno()  # pyserial's own `read` costs more than decoding what it brings.
+        while len(data) < _MOST_BYTES and select.select([port], [], [], 0 if packets or data else timeout_s)[0]:
+            if not (more := os.read(port, _MOST_BYTES)):
+                raise OSError(f"{self.path} has hung up")
+            data += more
         self._bytes += len(data)
         return packets + self._decoder.feed(data)
 

@@ -127,7 +127,8 @@ class Board:
 
     def _read(self) -> None:
         try:
-            while not self._closed.wait(_GATHER_S if self._connection else _RETRY_S):
+            while not self._closed.is_set():
+                time.sleep(_GATHER_S if self._connection else _RETRY_S)
                 for capture in self.poll(_RETRY_S):
                     self._unread.put(capture)
         finally:

@@ -30,9 +30,9 @@ class LoadMeter:
         return self.level > 0
 
     def add(self, busy_s: float, audio_s: float) -> None:
-        if not audio_s:
-            return
-        self.load += (min(busy_s / audio_s, _MAX_RATIO) - self.load) * -math.expm1(-audio_s / _AVERAGING_S)
+        if busy_s > _MAX_RATIO * audio_s:
+            busy_s = _MAX_RATIO * audio_s
+        self.load += (busy_s - self.load * audio_s) / (_AVERAGING_S + audio_s)
         self._since_change_s += audio_s
         if self.load > _SHED_ABOVE and self.level < _MOST_SHED and self._since_change_s > _AVERAGING_S:
             # Each relapse doubles the wait, so a processor that is just too slow does not keep changing the sound.

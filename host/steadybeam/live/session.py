@@ -4,7 +4,7 @@ import logging
 import math
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -67,7 +67,7 @@ class Session:
         self.stopped = False
         self._sinks: Sequence[Sink] = ()
         self._max_backlog = max_backlog_s * RATE
-        self._requested: dict[str, deque[Any]] = {name: deque(maxlen=1) for name in _CHOICES}
+        self._requested: dict[str, Any] = {}
         self._reminder = Reminder(log)
         self.restart(source, engine)
 
@@ -81,11 +81,11 @@ class Session:
 
     def follow(self, target: Target) -> None:
         """Changes the target from the next block on. Unlike `Engine.follow`, it reaches a recording too."""
-        self._requested["target"].append(target)
+        self._requested["target"] = target
 
     def ignore(self, azimuths_deg: Sequence[float]) -> None:
         """Replaces the ignored bearings from the next block on. Unlike `Engine.ignore`, it reaches a recording too."""
-        self._requested["ignored_deg"].append(tuple(azimuths_deg))
+        self._requested["ignored_deg"] = tuple(azimuths_deg)
 
     def stop(self) -> None:
         """Makes `run` return soon. It takes no lock, so a signal handler may call it."""
@@ -98,27 +98,25 @@ class Session:
         self.fed_s = time.monotonic()
         with closing(polled(self.source)) as source:
             try:
-                for block in self._blocks(source, end):
-                    self._feed(block)
+                self._feed_from(source, end)
             finally:
                 if self._position:
                     self._publish(self._empty(self._position), self.engine.finish())
         return self.tally
 
-    def _blocks(self, source: PolledSource, end: float) -> Iterator[Block]:
+    def _feed_from(self, source: PolledSource, end: float) -> None:
         waiting: deque[Block] = deque()
         while self._position < end and not self.stopped:
-            for block, arrival_s in source.take(0 if waiting else _POLL_S):
-                self.fed_s = arrival_s
+            for block, self.fed_s in source.take(0 if waiting else _POLL_S):
                 waiting.append(block if block.start + len(block.audio) <= end else self._cut(block, end))
             if len(waiting) > 1:
                 self._drop_backlog(waiting)
             if waiting:
-                yield waiting.popleft()
+                self._feed(waiting.popleft())
             elif source.finished:
                 return
             elif time.monotonic() - self.fed_s > (end - self._position) / RATE + _GRACE_S:
-                yield self._empty(int(end))
+                self._feed(self._empty(int(end)))
 
     def _cut(self, block: Block, end: float) -> Block:
         if block.start >= end:
@@ -141,24 +139,23 @@ class Session:
         log.warning("fell %.1f s behind; dropped that audio so that the delay does not grow", dropped / RATE)
 
     def _feed(self, block: Block) -> None:
-        for name, requested in self._requested.items():
-            if requested:
-                block = replace(block, **{name: requested.pop()})
+        while self._requested:
+            block = replace(block, **dict([self._requested.popitem()]))
         if block.start > self._position:
             self._count_gap(block.start)
-        began_s = time.perf_counter()
+        samples, began_s = len(block.audio), time.monotonic()
         try:
             result = self.engine.feed(block)
         except SteadybeamError as error:
             block, result = self._feed_in_parts(block)
             self._reminder.warn("ignoring input at %.2f s: %s", block.start / RATE, error)
-        self.meter.add(time.perf_counter() - began_s, len(block.audio) / RATE)
+        self.meter.add(time.monotonic() - began_s, samples / RATE)
         if self.meter.level != self._shed:
             self._shed = self.meter.level
             self.engine.shed(self._shed)
         self.target = block.target or self.target
-        self.tally.processed += len(block.audio)
-        self._position = block.start + len(block.audio)
+        self.tally.processed += samples
+        self._position = block.start + samples
         self._publish(block, result)
 
     def _feed_in_parts(self, block: Block) -> tuple[Block, Result]:

@@ -16,6 +16,7 @@ from steadybeam.sources.arrival_clock import ArrivalClock
 from steadybeam.sources.devices import InputDevice
 from steadybeam.sources.live import CLOSE_TIMEOUT_S, Arrival, PolledSource
 from steadybeam.spectral.resampler import Resampler
+from steadybeam.spectral.samples import FLOAT32, NO_PLAYBACK, are_bounded
 from steadybeam.system.backlog import Backlog
 
 log = logging.getLogger(__name__)
@@ -25,10 +26,11 @@ WATCHDOG_S = 2.5
 _WATCHDOG_LOOKS = 5
 _RETRY_S = 0.5
 _LIMIT_S = 5.0
+_NO_PLAYBACK = NO_PLAYBACK[FLOAT32]
 
 
 class _Chunk(NamedTuple):
-    pieces: list[NDArray[np.float32]]
+    audio: NDArray[np.float32]
     delivered: int
     """The samples that the device has delivered, these included."""
     overruns: int
@@ -51,14 +53,15 @@ class Capture(PolledSource):
         self._closed = threading.Event()
         self._watchdog = threading.Thread(target=self._watch, name="watchdog", daemon=True)
         # The device's thread fills these.
-        self._delivered = 0
-        self._gathered: _Chunk | None = None
+        self._delivered, self._delivered_s = 0, 0.0
+        self._pieces: list[NDArray[np.float32]] = []
         self._chunks: Backlog[_Chunk] = Backlog(_LIMIT_S * device.rate)
         # The consumer's thread places the chunks on the timeline. All but the position count at the device's rate.
         self._clock = ArrivalClock()
         self._placed_overruns: int | None = None
         self._lost = self._end = self._position = 0
         self._resampler = Resampler(device.rate, RATE, device.channels)
+        are_bounded(_NO_PLAYBACK, _NO_PLAYBACK)  # Loads the kernel before the audio waits for it.
 
     def take(self, timeout_s: float | None) -> list[Arrival]:
         if self._watchdog.ident is None and not self._closed.is_set():
@@ -84,25 +87,31 @@ class Capture(PolledSource):
     def _block(self, start: int, audio: NDArray[np.float32]) -> Block:
         return Block(start, audio)
 
-    def _deliver(self, audio: NDArray[np.float32], overran: bool) -> None:
+    def _deliver(self, audio: NDArray[np.float32], overran: bool) -> int:
         if overran:
             self._hand_over()
             self.overruns += 1
-        before, self._delivered = self._delivered, self._delivered + len(audio)
-        pieces = [*self._gathered.pieces, audio.copy()] if self._gathered else [audio.copy()]
-        self._gathered = _Chunk(pieces, self._delivered, self.overruns, time.monotonic())
-        hop = HOP * self.device.rate
-        if self._side or (self._lost + self._delivered) * RATE // hop > (self._lost + before) * RATE // hop:
+        completes_hop = len(audio) >= self._missing()
+        self._pieces.append(audio.copy())
+        self._delivered, self._delivered_s = self._delivered + len(audio), time.monotonic()
+        if completes_hop:
             self._hand_over()
+        return self._missing()
+
+    def _missing(self) -> int:
+        """The device's samples that the next hand-over waits for."""
+        hop = HOP * self.device.rate
+        return 0 if self._side else -(((self._lost + self._delivered) * RATE % hop - hop) // RATE)
 
     def _hand_over(self) -> None:
-        if chunk := self._gathered:
-            self._gathered = None
-            self._chunks.put(chunk, sum(map(len, chunk.pieces)))
+        if pieces := self._pieces:
+            self._pieces = []
+            audio = pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+            self._chunks.put(_Chunk(audio, self._delivered, self.overruns, self._delivered_s), len(audio))
 
     def _place(self, chunk: _Chunk) -> Block:
         """Only the clock can tell how much a device lost."""
-        rate, audio = self.device.rate, np.concatenate(chunk.pieces)
+        rate, audio = self.device.rate, chunk.audio
         if self._placed_overruns not in (None, chunk.overruns):
             self._lost = max(self._lost, round(self._clock.to_sender(chunk.arrival_s) * rate) - chunk.delivered)
         self._placed_overruns = chunk.overruns
@@ -112,7 +121,7 @@ class Capture(PolledSource):
             self._resampler.reset()
             self._position = max(self._position, (end - len(audio)) * RATE // rate)
         self._end = end
-        if not np.isfinite(audio).all():  # A float stream can carry anything.
+        if not are_bounded(audio, _NO_PLAYBACK):  # A float stream can carry anything.
             audio.fill(0)
         audio = self._resampler.convert(audio)
         self._position += len(audio)

@@ -16,8 +16,11 @@ from steadybeam.system import portaudio, pulse
 _SERVER_PLUGINS = ("default", "pulse", "pipewire")
 _RAW_PROFILE = "`pactl set-card-profile CARD pro-audio` on PipeWire, with CARD from `pactl list short cards`"
 
-Deliver = Callable[[NDArray[np.float32], bool], None]
-"""Takes [sample, channel], which is only valid during the call, and whether samples were lost before it."""
+Deliver = Callable[[NDArray[np.float32], bool], int]
+"""Takes [sample, channel], which is only valid during the call, and whether samples were lost before it.
+
+It returns how many more it needs before it can pass anything on. A device may wait until it has that many.
+"""
 
 
 class InputDevice(Protocol):
@@ -65,7 +68,7 @@ class PulseInput:
     def __init__(self, name: str, channel_map: tuple[str, ...], order: tuple[int, ...]) -> None:
         self.name = name
         self.channels = len(order)
-        self._order = np.array(order, np.intp)
+        self._order = None if order == tuple(range(len(channel_map))) else np.array(order, np.intp)
         self._channel_map = channel_map
         self._running: tuple[pulse.PulseStream, threading.Thread] | None = None
 
@@ -79,12 +82,13 @@ class PulseInput:
         reader.start()
 
     def _read(self, stream: pulse.PulseStream, deliver: Deliver) -> None:
-        data, width = b"", len(self._channel_map)
-        while more := stream.read():
+        data, width, wanted = b"", len(self._channel_map), 0
+        while more := stream.read(4 * width * wanted - len(data)):
             data += more
-            if count := len(data) // (4 * width) * width:
-                deliver(np.frombuffer(data, np.float32, count).reshape(-1, width).take(self._order, axis=1), False)
-                data = data[4 * count :]
+            if count := len(data) // (4 * width):
+                audio = np.ndarray((count, width), np.float32, data)
+                wanted = deliver(audio if self._order is None else audio.take(self._order, axis=1), False)
+                data = data[4 * width * count :]
 
     def stop(self) -> None:
         if self._running:

@@ -68,7 +68,7 @@ class Paired(PolledSource):
         except (SteadybeamError, OSError) as error:
             self._reminder.warn("going on without motion: %s", error)
             motion = None
-        return replace(block, playback=playback, motion=motion)
+        return Block(block.start, block.audio, playback, motion, block.target, block.ignored_deg)
 
     def _restamp(self, motion: Motion | None) -> Motion | None:
         """Leaves out samples from before the audio, and those that a better estimate of a clock puts in the past."""

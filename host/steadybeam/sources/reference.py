@@ -58,7 +58,8 @@ class PlaybackMonitor:
     def _store(self, timeout_s: float) -> None:
         for block, arrival_s in self._source.take(timeout_s):
             end = block.start + len(block.audio)
-            self._ring[np.arange(max(self._end, block.start - _RING), block.start) % _RING] = 0
+            if block.start > self._end:
+                self._ring[np.arange(max(self._end, block.start - _RING), block.start) % _RING] = 0
             self._ring[np.arange(block.start, end) % _RING] = block.audio
             self._end, self._heard_s = end, arrival_s
             self._clock.observe(end / RATE, arrival_s)

@@ -1,12 +1,10 @@
 """A recording that arrives as it would from a device."""
 
-import math
 import time
-from collections.abc import Iterator
+from collections import deque
 from dataclasses import replace
-from itertools import chain
 
-from steadybeam.constants import HOP, HOP_S, RATE
+from steadybeam.constants import HOP, RATE
 from steadybeam.files.recording import Recording
 from steadybeam.inputs import Block
 from steadybeam.sources.files import read_blocks
@@ -24,27 +22,24 @@ class Replay(PolledSource):
     """In real time, with the recording's gaps, motion and choices. A stray row of motion does not end it."""
 
     def __init__(self, recording: Recording) -> None:
-        recording = replace(recording, forgiving=True)
-        self._hops: Iterator[Block] = chain.from_iterable(map(_hops, read_blocks(recording, _READ_SAMPLES)))
-        self._next: Block | None = None
+        self._blocks = read_blocks(replace(recording, forgiving=True), _READ_SAMPLES)
+        self._ahead: deque[Arrival] = deque()
         self._start_s = 0.0
         self._finished = False
 
     def take(self, timeout_s: float | None) -> list[Arrival]:
+        self._start_s = self._start_s or time.monotonic()
+        if self._finished or not (self._ahead or self._read()):
+            return []
         now_s = time.monotonic()
-        self._start_s = self._start_s or now_s
+        if (wait_s := self._ahead[0].time_s - now_s) > 0:
+            patience_s = _LONGEST_SLEEP_S if timeout_s is None or timeout_s > _LONGEST_SLEEP_S else timeout_s
+            is_due = wait_s <= patience_s
+            time.sleep(wait_s if is_due else patience_s)
+            return [self._ahead.popleft()] if is_due else []
         arrivals: list[Arrival] = []
-        while len(arrivals) < _MOST_HOPS and (block := self._peek()):
-            due_s = self._start_s + (block.start + len(block.audio)) / RATE
-            if due_s > now_s:
-                patience_s = 0 if arrivals else min(math.inf if timeout_s is None else timeout_s, _LONGEST_SLEEP_S)
-                time.sleep(min(due_s - now_s, patience_s))
-                if due_s - now_s > patience_s:
-                    break
-            arrivals.append(Arrival(block, due_s))
-            self._next = None
-            if due_s + HOP_S > now_s:  # It is on time, so reading on can wait until this block is out.
-                break
+        while len(arrivals) < _MOST_HOPS and (self._ahead or self._read()) and self._ahead[0].time_s <= now_s:
+            arrivals.append(self._ahead.popleft())
         return arrivals
 
     @property
@@ -54,10 +49,13 @@ class Replay(PolledSource):
     def close(self) -> None:
         self._finished = True
 
-    def _peek(self) -> Block | None:
-        self._next = None if self._finished else self._next or next(self._hops, None)
-        self._finished |= self._next is None
-        return self._next
+    def _read(self) -> bool:
+        """Returns whether there was more."""
+        if block := next(self._blocks, None):
+            self._ahead += [Arrival(hop, self._start_s + (hop.start + len(hop.audio)) / RATE) for hop in _hops(block)]
+        else:
+            self._finished = True
+        return block is not None
 
 
 def _hops(block: Block) -> list[Block]:

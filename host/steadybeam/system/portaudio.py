@@ -89,7 +89,7 @@ def choose_rate(card: Card, direction: Direction, channels: int, wanted: int) ->
 
 
 def start_stream(
-    card: Card, direction: Direction, channels: int, rate: int, callback: Callable[[NDArray[np.float32], bool], None]
+    card: Card, direction: Direction, channels: int, rate: int, callback: Callable[[NDArray[np.float32], bool], Any]
 ) -> Any:
     """`callback` gets [sample, channel], to read or to fill, and whether input was lost before it. It may only copy."""
     sounddevice = load_portaudio()

@@ -7,6 +7,7 @@ import json
 import os
 import re
 import shutil
+import socket
 import subprocess
 from dataclasses import dataclass
 from itertools import takewhile
@@ -15,7 +16,7 @@ from steadybeam.constants import RATE
 from steadybeam.errors import SteadybeamError
 
 _TIMEOUT_S = 5.0
-_PIPE_BYTES = 1 << 16
+_READ_BYTES = 1 << 16
 _MOVED = b"Stream moved"
 _USB_ORDER = ("front-left", "front-right", "front-center", "lfe", "rear-left", "rear-right", "side-left", "side-right")
 _ROUTED_PROFILE = re.compile(r"surround-?(21|41|50|51|71)")
@@ -99,24 +100,26 @@ class PulseStream:
             "--client-name=Steadybeam",
             "--property=node.dont-reconnect=true",
         ]
-        # Its own session keeps Ctrl-C away from it. It ends with its pipe, should this process be killed.
-        self._process = subprocess.Popen(
-            command,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            bufsize=0,
-            env=_environment(),
-            start_new_session=True,
-        )
-        assert self._process.stdout and self._process.stderr
-        self._pipe, self._messages = self._process.stdout, self._process.stderr
+        self._audio, theirs = socket.socketpair()  # Unlike a pipe, it can wait for a number of bytes.
+        with theirs:
+            # Its own session keeps Ctrl-C away from it. It ends with its socket, should this process be killed.
+            self._process = subprocess.Popen(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=theirs.fileno(),
+                stderr=subprocess.PIPE,
+                bufsize=0,
+                env=_environment(),
+                start_new_session=True,
+            )
+        assert self._process.stderr
+        self._messages = self._process.stderr
         self._said = b""
         os.set_blocking(self._messages.fileno(), False)
 
-    def read(self) -> bytes:
-        """Waits for more. Empty once the stream has ended."""
-        data = self._pipe.read(_PIPE_BYTES)
+    def read(self, size: int) -> bytes:
+        """Waits for `size` bytes if that is positive, and otherwise for any. Empty once the stream has ended."""
+        data = self._audio.recv(size, socket.MSG_WAITALL) if size > 0 else self._audio.recv(_READ_BYTES)
         return b"" if self._has_moved() else data
 
     def stop(self) -> None:
@@ -124,10 +127,10 @@ class PulseStream:
         self._process.kill()
 
     def close(self) -> None:
-        with self._process:
+        with self._audio, self._process:
             self.stop()
 
     def _has_moved(self) -> bool:
         """A server moves the streams of a lost device to another, which is the wrong microphone."""
-        self._said = self._said[-len(_MOVED) :] + (self._messages.read(_PIPE_BYTES) or b"")
+        self._said = self._said[-len(_MOVED) :] + (self._messages.read(_READ_BYTES) or b"")
         return _MOVED in self._said

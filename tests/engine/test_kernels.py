@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 from engine.scenery import LINE, ring
 from network_support import run_network
@@ -11,18 +12,20 @@ from steadybeam import MicArray
 from steadybeam.constants import BINS, HOP_S
 from steadybeam.kernels.angles import DEGREE
 from steadybeam.kernels.compiled import zeros
+from steadybeam.kernels.simd import LANES
 from steadybeam.network import features
 from steadybeam.network.bands import BANDS
 from steadybeam.network.masks import CONTEXT
 from steadybeam.network.weights import load_weights
 from steadybeam.separation import beams, refiner
 from steadybeam.separation.settings import SeparatorSettings
-from steadybeam.spatial.response import new_directions, new_response
+from steadybeam.spatial.response import aim, new_directions, new_response, steer
 from steadybeam.spatial.steering import diffuse_coherence, steering_vectors
 from steadybeam.spatial.whitening import SENSOR_LOADING
 from steadybeam.tracking import movement
 from steadybeam.tracking.background import learn_background, new_background
 from steadybeam.tracking.observations import likelihood_ratios, new_observations, observe
+from steadybeam.tracking.search import new_search, scan
 from steadybeam.tracking.settings import TrackerSettings
 from steadybeam.tracking.tracks import STILL, TRACK
 
@@ -38,7 +41,7 @@ def split(z):
     return np.stack([z.real, z.imag], axis=-2).astype(np.float32, "C")
 
 
-def formed(mics, spectra):
+def formed(mics, spectra, sources=(0, 1, 2)):
     beamformer, settings, steering = (
         beams.new_beamformer(mics, new_response(MicArray(mics), np.arange(len(mics)))),
         SeparatorSettings(),
@@ -47,7 +50,7 @@ def formed(mics, spectra):
     beams.start_beams(beamformer, settings, 0, new_background(mics).covariance)
     candidates = []
     for spectrum in split(spectra):
-        beams.form_beams(beamformer, settings, spectrum, steering, (0, 1, 2))
+        beams.form_beams(beamformer, settings, spectrum, steering, sources)
         candidates.append(beamformer.candidates[:, 0] + 1j * beamformer.candidates[:, 1])
     return np.array(candidates)
 
@@ -71,25 +74,28 @@ def test_every_beam_has_unit_gain_at_the_talker(mics):
 @pytest.mark.parametrize(
     ("beam", "null_power"), [(beams.SUPERDIRECTIVE, 0), (beams.NULLING, SeparatorSettings().null_power)]
 )
-def test_the_fixed_beams_are_minimum_variance_beams(beam, null_power):
+@pytest.mark.parametrize("sources", [(0, 1, 2), (0, 2, -1), (0, -1, -1)])
+def test_the_fixed_beams_are_minimum_variance_beams(beam, null_power, sources):
     mics, spectra = ring(), noise(1, 6, BINS)
-    talker, *others = steering_vectors(mics, DIRECTIONS)
+    vectors = steering_vectors(mics, DIRECTIONS)
+    talker, others = vectors[0], vectors[[source for source in sources if source > 0]]
     covariance = diffuse_coherence(mics, SENSOR_LOADING) + null_power * np.einsum(
         "sik,sjk->kij", others, np.conj(others)
     )
     weights = np.linalg.solve(covariance, talker.T[..., None])[..., 0].conj()
     expected = (weights * spectra[0].T).sum(axis=1) / (weights * talker.T).sum(axis=1)
-    np.testing.assert_allclose(formed(mics, spectra)[0, beam], expected, rtol=0.01, atol=0.02)
+    np.testing.assert_allclose(formed(mics, spectra, sources)[0, beam], expected, rtol=0.01, atol=0.02)
 
 
 def test_a_bins_likelihood_ratio_is_one_on_average_under_the_background_and_peaks_at_its_source():
     mics, context = ring(3), np.full((CONTEXT, BANDS), -9, np.float32)
     context[:, 64:96] = 9
     background, settings, response = new_background(mics), TrackerSettings(), new_response(MicArray(mics), np.arange(3))
-    observations, ratios, aimed = new_observations(background.factor, settings), zeros(32, 16), new_directions(3, 16)
+    observations, ratios = new_observations(3, background.factor, settings), zeros(32, 16)
     azimuths = np.linspace(0, 2 * np.pi, 16, endpoint=False)
     directions = np.column_stack([np.cos(azimuths), np.sin(azimuths), 0 * azimuths])
-    aimed.cosines[:] = response.axes @ directions.T
+    aimed = new_directions(3, directions)
+    aim(response, np.eye(3, dtype=np.float32), aimed, 16)
 
     def ratios_of(spectrum):
         observe(observations, settings, context, split(spectrum), zeros(BINS))
@@ -101,6 +107,38 @@ def test_a_bins_likelihood_ratio_is_one_on_average_under_the_background_and_peak
         learn_background(background, settings, split(spectrum), zeros(BINS))
     assert np.mean([ratios_of(spectrum) for spectrum in hiss]) == pytest.approx(1, abs=0.1)
     assert (ratios_of(steering_vectors(mics, directions)[5]).argmax(axis=1) == 5).all()
+
+
+@pytest.mark.parametrize("body", [0, 2])
+@pytest.mark.parametrize("tilt_deg", [0, 30])
+@pytest.mark.parametrize("count", [4, 7])
+def test_the_search_gives_every_cells_likelihood_ratio(body, tilt_deg, count):
+    mics, settings, spectra = ring(count), TrackerSettings(), noise(20, count, BINS)
+    background, search = new_background(mics), new_search(count, is_flat=True, is_line=False)
+    observations = new_observations(count, background.factor, settings)
+    response, context = new_response(MicArray(mics), np.arange(count)), np.full((CONTEXT, BANDS), -9, np.float32)
+    response.body[0], context[:, 20::5] = body, 9
+    spectra += 2 * steering_vectors(mics, DIRECTIONS)[0] * noise(20, 1, BINS)
+    for spectrum in split(spectra[:8]):  # Each of the first frames makes new factors.
+        learn_background(background, settings, spectrum, zeros(BINS))
+    observe(observations, settings, context, split(spectra[-1]), zeros(BINS))
+    turned = Rotation.from_euler("zx", [40, tilt_deg], degrees=True).as_matrix().astype(np.float32)
+    scan(search, observations, response, turned)
+
+    steering = zeros(len(search.cells), count, 2, BINS)
+    for direction, out in zip(search.cells @ turned, steering, strict=True):
+        steer(response, direction, out)
+    assert observations.chosen[0] > 20
+    for n, k in enumerate(observations.bins[: observations.chosen[0]]):
+        lower = np.zeros((count, count), complex)
+        lower[np.tril_indices(count)] = background.covariance[k // LANES, :, :, k % LANES] @ (1, 1j)
+        covariance = lower + np.tril(lower, -1).conj().T + settings.background_loading * lower.trace() * np.eye(count)
+        vectors = np.vstack([spectra[-1, :, k], steering[..., k] @ (1, 1j)])
+        whitened = np.linalg.solve(np.linalg.cholesky(covariance), vectors.T)
+        whitened /= np.linalg.norm(whitened, axis=0)
+        match, direct = np.abs(whitened[:, 0].conj() @ whitened[:, 1:]) ** 2, observations.direct_power
+        expected = (1 - match * direct / (1 + direct)) ** -count / (1 + direct)
+        np.testing.assert_allclose(search.ratios[n], expected, rtol=0.05)
 
 
 @pytest.mark.parametrize("rate", [0, 12 * DEGREE, -90 * DEGREE])
@@ -122,6 +160,6 @@ def test_work_is_staggered_by_bins_and_not_by_vectors():
     for spectrum in noise(3, 3, BINS):
         before = background.covariance.copy()
         learn_background(background, TrackerSettings(), split(spectrum), zeros(BINS))
-        updated.append((background.covariance != before)[:, 0, 0, 0].ravel())
+        updated.append((background.covariance != before)[:, 0, 0].ravel())
     stripes = np.arange(BINS) // 16 % 2 == 1
     np.testing.assert_array_equal(updated[1:], [stripes, ~stripes])

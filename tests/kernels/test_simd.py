@@ -34,9 +34,15 @@ def test_functions_match_numpy(function, exact, x):
     assert over(function, x) == pytest.approx(exact(x), rel=2e-5, abs=2e-5)
 
 
-def test_phasor_counts_turns():
+def test_the_logarithm_of_one_is_zero_and_a_sigmoid_is_a_probability():
+    assert not over(simd.log, np.ones(LANES)).any()
+    assert np.abs(over(simd.sigmoid, np.linspace(-20, 20, 4096)) - 0.5).max() < 0.5
+
+
+@pytest.mark.parametrize(("phasor", "error"), [(simd.phasor, 3e-5), (simd.rough_phasor, 1.5e-3)])
+def test_phasor_counts_turns(phasor, error):
     turns = np.linspace(-9, 9, 512)
-    assert over(simd.phasor, turns, complex_result=True) == pytest.approx(np.exp(2j * np.pi * turns), abs=3e-5)
+    assert over(phasor, turns, complex_result=True) == pytest.approx(np.exp(2j * np.pi * turns), abs=error)
 
 
 def test_complex_real_and_scalar_arithmetic_mix():
@@ -83,7 +89,7 @@ def test_bounds_can_be_checked_at_a_raspberry_pis_lane_count(tmp_path):
     script.write_text(OVERRUNS)
     environment = os.environ | {"NUMBA_BOUNDSCHECK": "1", "STEADYBEAM_SIMD": "neon", "NUMBA_CACHE_DIR": str(tmp_path)}
     said = subprocess.check_output([sys.executable, script], env=environment, text=True)
-    assert said.split() == ["fits", *["refused"] * 4, "8"]
+    assert said.split() == ["fits", *["refused"] * 4, "16"]
 
 
 @pytest.mark.parametrize("in_hardware", {False, memory.WIDENS_HALVES})

@@ -4,13 +4,13 @@ from typing import Annotated
 
 import numpy as np
 
-from steadybeam.constants import HOP, MAX_MICS, WINDOW
+from steadybeam.constants import HOP, MAX_MICS
 from steadybeam.echo.layout import PAD, PADDED, PARTITIONS, ROW, TINY
 from steadybeam.echo.microphones import Microphones
 from steadybeam.echo.path import TILES, Path, filtered
 from steadybeam.echo.reference import Reference
 from steadybeam.kernels.compiled import Floats, kernel
-from steadybeam.kernels.fft import read_spectrum, to_bins, to_samples, write_spectrum
+from steadybeam.kernels.fft import read_spectrum, to_bins, to_samples
 from steadybeam.kernels.records import Record
 from steadybeam.kernels.simd import LANES, conj, join, load, norm, splat, store
 from steadybeam.kernels.structs import Struct
@@ -37,32 +37,33 @@ class Error(Struct):
     innovation_power: Annotated[Floats, PADDED]
     pending_power: Annotated[Floats, ROW]
     """Of the echo that the pending updates will remove."""
+    changes: int
+    """Of the path and the reference, when `echo` was estimated."""
 
 
 @kernel
 def estimate_echo(error: Error, path: Path, reference: Reference, mics: Microphones, batch: Record) -> None:
+    """A whole frame of it, by the present filter. If nothing but one new hop has come since, half of that is known."""
+    count, changes = mics.count, path.changes + reference.changes
+    hops = 1 if changes == error.changes + 1 else 2
+    error.changes = changes
     for tile in range(TILES):
-        for mic in range(mics.count):
-            older, newer = filtered(path, reference, mic, tile)
-            store(error.estimate, (mic, tile * LANES), older)
-            store(error.innovation, (mic, tile * LANES), newer)
-    for mic in range(mics.count):
-        write_spectrum(batch, 2 * mic, error.estimate[mic])
-        write_spectrum(batch, 2 * mic + 1, error.innovation[mic])
-    to_samples(batch, 2 * mics.count)
-    for mic in range(mics.count):
+        for mic in range(count):
+            for age in range(hops):
+                store(batch.spectra, (age * count + mic, tile * LANES), filtered(path, reference, mic, tile, age))
+    to_samples(batch, hops * count)
+    for mic in range(count):
         for n in range(0, HOP, LANES):
-            store(batch.samples, (2 * mic, n), load(batch.samples, (2 * mic, HOP + n)))
-            store(batch.samples, (2 * mic, HOP + n), load(batch.samples, (2 * mic + 1, HOP + n)))
-            store(error.echo, (mic, n), load(batch.samples, (2 * mic + 1, HOP + n)))
-        for n in range(0, WINDOW, LANES):
-            echo, taper = load(batch.samples, (2 * mic, n)), load(TAPER, (n,))
-            store(batch.samples, (2 * mic, n), echo * taper)
-            store(batch.samples, (2 * mic + 1, n), (load(mics.samples, (mic, n)) - echo) * taper)
-    to_bins(batch, 2 * mics.count)
-    for mic in range(mics.count):
-        read_spectrum(batch, 2 * mic, error.estimate[mic])
-        read_spectrum(batch, 2 * mic + 1, error.innovation[mic])
+            older = load(error.echo, (mic, n)) if hops == 1 else load(batch.samples, (count + mic, HOP + n))
+            newer = load(batch.samples, (mic, HOP + n))
+            store(error.echo, (mic, n), newer)
+            for at, echo in ((n, older), (HOP + n, newer)):
+                store(batch.samples, (mic, at), echo * load(TAPER, (at,)))
+                store(batch.samples, (count + mic, at), (load(mics.samples, (mic, at)) - echo) * load(TAPER, (at,)))
+    to_bins(batch, 2 * count)
+    for mic in range(count):
+        read_spectrum(batch, mic, error.estimate[mic])
+        read_spectrum(batch, count + mic, error.innovation[mic])
 
 
 @kernel

@@ -15,8 +15,8 @@ from steadybeam.echo.path import Path
 from steadybeam.echo.path_change import BAND, PathChange
 from steadybeam.echo.reference import Reference
 from steadybeam.echo.settings import SETTINGS, power_ratio, room_decay, smoothing
-from steadybeam.kernels.compiled import Floats, kernel
-from steadybeam.kernels.simd import LANES, conj, join, load, maximum, minimum, norm, real, splat, store, total
+from steadybeam.kernels.compiled import Floats, inlined, kernel
+from steadybeam.kernels.simd import LANES, Vector, conj, join, load, maximum, minimum, norm, real, splat, store, total
 from steadybeam.kernels.structs import Struct
 
 _REVERBERATION = power_ratio(SETTINGS.reverberation_db) * room_decay(SETTINGS.rt60_s) ** np.arange(PARTITIONS - 1)
@@ -42,9 +42,8 @@ class Kalman(Struct):
     """Below the diagonal, row by row, so that mono's comes first."""
     gain: Annotated[Floats, CHANNELS, PARTITIONS, 2, ROW]
     """Still to be multiplied by the precision."""
-    regressors: Annotated[Floats, _STATES, 2, LANES]
-    """One vector of bins at a time."""
-    products: Annotated[Floats, _STATES, 2, LANES]
+    conjugates: Annotated[Floats, _STATES, 2, LANES]
+    """Of the reference or the gain, for one vector of bins at a time."""
     noise: Annotated[Floats, ROW]
     """All that the filter cannot explain: the innovation's power, smoothed over time and bins."""
     misadjustment: Annotated[Floats, ROW]
@@ -84,30 +83,49 @@ def reopen(kalman: Kalman, change: PathChange, channels: int, ceiling: float) ->
 @kernel
 def weigh(kalman: Kalman, reference: Reference, error: Error) -> None:
     """Works out the gain, the misadjustment and the precision."""
-    states = reference.channels * PARTITIONS
     for k in range(0, ROW, LANES):
-        pair = 0
-        for i in range(states):
-            at = (i // PARTITIONS, i % PARTITIONS, k)
-            x = conj(load(reference.frames, at))
-            product = load(kalman.variance, at) * x
-            for j in range(i if k < _TONAL_BINS else 0):
-                covariance = load(kalman.covariance, (k // LANES, pair, 0))
-                product += covariance * load(kalman.regressors, (j, 0))
-                store(kalman.products, (j, 0), load(kalman.products, (j, 0)) + conj(covariance) * x)
-                pair += 1
-            store(kalman.regressors, (i, 0), x)
-            store(kalman.products, (i, 0), product)
+        if k < _TONAL_BINS:
+            _gather(kalman.conjugates, reference.frames, reference.channels, k)
         misadjustment = splat(0)
-        for i in range(states):
-            store(kalman.gain, (i // PARTITIONS, i % PARTITIONS, k), load(kalman.products, (i, 0)))
-            misadjustment += real(load(kalman.products, (i, 0)) * conj(load(kalman.regressors, (i, 0))))
+        for channel in range(reference.channels):
+            for p in range(PARTITIONS):
+                x = load(reference.frames, (channel, p, k))
+                gain = load(kalman.variance, (channel, p, k)) * conj(x)
+                if k < _TONAL_BINS:
+                    gain += _off_diagonal(kalman, k // LANES, channel * PARTITIONS + p, reference.channels * PARTITIONS)
+                store(kalman.gain, (channel, p, k), gain)
+                misadjustment += real(gain * x)
         misadjustment = maximum(misadjustment, 0)
         noise = load(kalman.noise, (k,))
         noise += _NOISE_SMOOTHING * (with_neighbours(error.innovation_power, k) - noise)
         store(kalman.noise, (k,), noise)
         store(kalman.misadjustment, (k,), misadjustment)
         store(kalman.precision, (k,), 1 / (misadjustment + _CAUTION * noise))
+
+
+@inlined
+def _gather(conjugates: Floats, spectra: Floats, channels: int, k: int) -> None:
+    for channel in range(channels):
+        for p in range(PARTITIONS):
+            store(conjugates, (channel * PARTITIONS + p, 0), conj(load(spectra, (channel, p, k))))
+
+
+@inlined
+def _pair(row: int, column: int) -> int:
+    return (row * (row - 1) >> 1) + column
+
+
+@inlined
+def _off_diagonal(kalman: Kalman, tile: int, i: int, states: int) -> Vector:
+    """The rest of the covariance's row `i`, times the conjugates."""
+    product = join(0, 0)
+    for j in range(i):
+        product += load(kalman.covariance, (tile, _pair(i, j), 0)) * load(kalman.conjugates, (j, 0))
+    pair = _pair(i + 1, i)
+    for j in range(i + 1, states):
+        product += conj(load(kalman.covariance, (tile, pair, 0))) * load(kalman.conjugates, (j, 0))
+        pair += j
+    return product
 
 
 @kernel
@@ -125,12 +143,11 @@ def update(kalman: Kalman, path: Path, reference: Reference, error: Error) -> No
                 news += learned * precision * norm(load(reference.frames, at)) * surprise
             kalman.news[channel * PARTITIONS + p] = total(news)
     for k in range(0, _TONAL_BINS, LANES):
-        pair = 0
+        _gather(kalman.conjugates, kalman.gain, reference.channels, k)
         for i in range(reference.channels * PARTITIONS):
-            gain = load(kalman.gain, (i // PARTITIONS, i % PARTITIONS, k))
-            store(kalman.products, (i, 0), conj(gain))
-            gain *= _YIELD * load(kalman.precision, (k,))
+            step = conj(load(kalman.conjugates, (i, 0))) * (-_YIELD * load(kalman.precision, (k,)))
             for j in range(i):
-                kept = _LEAK * load(kalman.covariance, (k // LANES, pair, 0))
-                store(kalman.covariance, (k // LANES, pair, 0), kept - gain * load(kalman.products, (j, 0)))
-                pair += 1
+                at = k // LANES, _pair(i, j), 0
+                store(
+                    kalman.covariance, at, _LEAK * load(kalman.covariance, at) + step * load(kalman.conjugates, (j, 0))
+                )

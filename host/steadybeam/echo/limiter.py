@@ -17,7 +17,7 @@ from steadybeam.echo.path import TILES, Path, filtered
 from steadybeam.echo.reference import Reference, mid_or_side
 from steadybeam.echo.settings import SETTINGS, hops, power_ratio, smoothing
 from steadybeam.kernels.compiled import Floats, inlined, kernel
-from steadybeam.kernels.fft import read_spectrum, to_bins, to_samples, write_spectrum
+from steadybeam.kernels.fft import read_spectrum, to_bins, to_samples
 from steadybeam.kernels.records import Record
 from steadybeam.kernels.simd import LANES, clip, conj, join, load, maximum, norm, real, splat, store, total
 from steadybeam.kernels.structs import Doubles, Struct
@@ -127,11 +127,8 @@ def observe(
 ) -> None:
     """Takes one microphone's error at the gain so far, and each slope's response through the first partition."""
     for tile in range(TILES):
-        older, newer = filtered(path, reference, mic, tile)
-        store(limiter.spectra, (0, tile * LANES), older)
-        store(limiter.spectra, (1, tile * LANES), newer)
-    for row in range(2):
-        write_spectrum(batch, row, limiter.spectra[row])
+        for age in range(2):
+            store(batch.spectra, (1 - age, tile * LANES), filtered(path, reference, mic, tile, age))
     to_samples(batch, len(limiter.error))
     for n in range(0, WINDOW, LANES):
         left = load(mics.samples, (mic, n)) - load(batch.samples, (n // HOP, HOP + n % HOP))

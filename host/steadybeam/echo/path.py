@@ -32,20 +32,20 @@ class Path(Struct):
     """How much each partition's pending updates matter."""
     chosen: Annotated[Integers, _MOST_FOLDED]
     spectrum: Annotated[Floats, 2, ROW]
+    changes: int
+    """Counts those of the weights."""
 
 
 @inlined
-def filtered(path: Path, reference: Reference, mic: int, tile: int) -> tuple[Vector, Vector]:
-    """The overlap-save spectra of the hop before the newest, and of the newest: a whole frame of the present filter."""
-    older = newer = join(0, 0)
+def filtered(path: Path, reference: Reference, mic: int, tile: int, age: int) -> Vector:
+    """The overlap-save spectrum of the newest hop or, at an `age` of 1, of the one before it."""
+    summed = join(0, 0)
     for channel in range(reference.channels):
-        block = load(reference.blocks, (channel, 0, tile * LANES))
         for p in range(PARTITIONS):
-            weight = load(path.weights, (channel, mic, tile, p, 0))
-            newer += weight * block
-            block = load(reference.blocks, (channel, p + 1, tile * LANES))
-            older += weight * block
-    return older, newer
+            summed += load(path.weights, (channel, mic, tile, p, 0)) * load(
+                reference.blocks, (channel, p + age, tile * LANES)
+            )
+    return summed
 
 
 @kernel
@@ -71,6 +71,7 @@ def fold(path: Path, mics: int, batch: Record) -> None:
         backlog += maximum(load(path.backlog, (index,)) - _NEGLIGIBLE, 0)
     if total(backlog) == 0:
         return
+    path.changes += 1
     count = _MOST_FOLDED if mics < 4 else _MOST_FOLDED // 2
     for choice in range(count):
         best = 0
@@ -107,6 +108,7 @@ def fold(path: Path, mics: int, batch: Record) -> None:
 
 @kernel
 def amplify(path: Path, factor: float, channels: int, mics: int) -> None:
+    path.changes += 1
     for channel in range(channels):
         for tile in range(TILES):
             for p in range(PARTITIONS):

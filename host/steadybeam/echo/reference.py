@@ -26,6 +26,8 @@ class Reference(Struct):
     channels: int
     energy: float
     """Of a recent hop."""
+    changes: int
+    """Counts the transforms."""
 
 
 @inlined
@@ -53,6 +55,7 @@ def advance(reference: Reference, speaker: Loudspeaker) -> None:
 @kernel
 def transform(reference: Reference, speaker: Loudspeaker, batch: Record) -> None:
     """Takes the spectra that the loudspeaker's two newest hops are part of."""
+    reference.changes += 1
     channels = reference.channels
     for n in range(0, WINDOW, LANES):
         store(batch.samples, (0, n), load(speaker.overdrive, (CENTRED + n,)) * load(TAPER, (n,)))

@@ -16,9 +16,10 @@ MAX_DEPTH = 512
 ADD, REPLACE = np.True_, np.False_
 LINEAR, RELU = np.float32(-np.inf), np.float32(0)
 
-# A tile of sums is two vectors wide, and as high as the registers allow. Five rows leave just room for the operands.
-_ROWS, _PACKED_ROWS = {8: (2, 2), 16: (4, 5), 32: (8, 8)}[UNIT.registers]
-_WIDE = 2 * LANES
+# A tile of sums is as high as the registers allow. Five rows leave just room for the operands.
+_VECTORS = 1 if UNIT.multiplies_by_lane else 2
+_ROWS, _PACKED_ROWS = {4: (2, 2), 8: (4, 5), 16: (8, 8)}[UNIT.registers // _VECTORS]
+_WIDE = _VECTORS * LANES
 _new_panel = stack_array(MAX_DEPTH + 1, _WIDE)
 
 
@@ -58,7 +59,7 @@ def _panel(x: Floats, panel: Floats, out: Floats, left: int, add: np.bool_, leas
     if _WIDE > COLUMNS and left + _WIDE > out.shape[1]:
         _tiles(x, panel, out[:, left:], add, least, rows, np.int64(1))
     else:
-        _tiles(x, panel, out[:, left:], add, least, rows, np.int64(2))
+        _tiles(x, panel, out[:, left:], add, least, rows, np.int64(_VECTORS))
 
 
 @inlined

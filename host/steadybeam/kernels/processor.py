@@ -14,7 +14,7 @@ from steadybeam.errors import SteadybeamError
 
 class VectorUnit(NamedTuple):
     lanes: int
-    """Floats in one of our vectors, which may be two of the processor's."""
+    """Floats in one of our vectors, which may be several of the processor's: short loops then cost less."""
     registers: int
     """How many of our vectors its registers hold."""
     multiplies_by_lane: bool
@@ -24,7 +24,7 @@ UNITS = {
     "avx512": VectorUnit(16, 32, False),
     "avx2": VectorUnit(8, 16, False),
     "sse": VectorUnit(8, 8, False),
-    "neon": VectorUnit(8, 16, True),
+    "neon": VectorUnit(16, 8, True),
 }
 
 _settings = vars(config)

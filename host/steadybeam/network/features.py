@@ -26,7 +26,7 @@ from steadybeam.kernels.simd import (
     total,
 )
 from steadybeam.network.bands import BANDS, pool
-from steadybeam.spatial.whitening import diffuse_factor
+from steadybeam.spatial.whitening import diffuse_factor, entry
 
 VERSION = 1
 """Of both networks' inputs. Raise it when one changes its meaning, so that older weights are refused."""
@@ -140,8 +140,8 @@ def _whiten(factor: Floats, spectrum: Floats, whitened: Floats, mean_power: Floa
             x = load(spectrum, (row, k))
             power += norm(x)
             for column in range(row):
-                x -= load(factor, (block, row, column, 0)) * load(whitened, (column, k))
-            store(whitened, (row, k), x * load(factor, (block, row, row, 0)))
+                x += load(factor, (block, entry(row, column), 0)) * load(whitened, (column, k))
+            store(whitened, (row, k), x * load(factor, (block, entry(row, row), 0)))
         store(mean_power, (k,), power / len(spectrum) + TINY)
 
 

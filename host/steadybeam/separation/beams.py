@@ -13,11 +13,24 @@ from numpy.typing import NDArray
 from steadybeam.constants import BINS, HOP_S, MAX_TALKERS
 from steadybeam.kernels.compiled import Floats, inlined, kernel, zeros
 from steadybeam.kernels.simd import LANES, Vector, clip, conj, imag, join, load, maximum, norm, real, splat, store
+from steadybeam.kernels.simd.memory import of_vectors
 from steadybeam.network.features import TINY, log_ratio, one_hop_later, store_rows
 from steadybeam.separation.settings import SeparatorSettings
 from steadybeam.spatial.response import ArrayResponse, diffuse_spacing
 from steadybeam.spatial.steering import diffuse_coherence
-from steadybeam.spatial.whitening import BLOCKS, SENSOR_LOADING, STRIPE, blocked, diffuse_factor, factorise
+from steadybeam.spatial.whitening import (
+    BLOCKS,
+    SENSOR_LOADING,
+    STRIPE,
+    blocked,
+    diffuse_factor,
+    entry,
+    factorise,
+    new_column,
+    new_triangles,
+    trace,
+    whiten,
+)
 
 SOURCES = 3
 """The talker, and two others to put nulls on."""
@@ -52,20 +65,18 @@ TALKER_SHARE, _PHASES = NAMES.index("talker_share"), NAMES.index("nulling_phase_
 
 
 class Beamformer(NamedTuple):
+    mics: int
     body: NDArray[np.int64]
     """The response's."""
     coherences: Floats
-    """[body, block, row, column, lane]: of a diffuse field."""
+    """[body, block, entry, lane]: of a diffuse field."""
     diffuse_factors: Floats
     covariances: Floats
-    """[slot, block, row, column, real or imaginary, lane]"""
+    """[slot, block, entry, real or imaginary, lane]"""
     factors: Floats
     previous_beams: Floats
     seen: NDArray[np.int64]
     """[slot]: frames since the covariance was started."""
-    vectors: Floats
-    """[SOURCES steering vectors and then the spectrum, microphone, real or imaginary, lane], for one block."""
-    whitened: Floats
     adaptive_beam: Floats
     """[real or imaginary, bin], with a vector of zeros on either side."""
     candidates: Floats
@@ -75,10 +86,10 @@ class Beamformer(NamedTuple):
 
 
 def new_beamformer(mics: NDArray[np.float64], response: ArrayResponse) -> Beamformer:
-    count, spacings = len(mics), [diffuse_spacing(mics, body) for body in response.bodies]
-    covariances, factors = (zeros(MAX_TALKERS, BLOCKS, count, count, 2, LANES) for _ in range(2))
-    vectors, whitened = (zeros(SOURCES + 1, count, 2, LANES) for _ in range(2))
+    spacings = [diffuse_spacing(mics, body) for body in response.bodies]
+    covariances, factors = new_triangles(len(mics), 2, MAX_TALKERS)
     return Beamformer(
+        len(mics),
         response.body,
         np.stack([blocked(diffuse_coherence(spacing, SENSOR_LOADING)) for spacing in spacings]),
         np.stack([diffuse_factor(spacing) for spacing in spacings]),
@@ -86,8 +97,6 @@ def new_beamformer(mics: NDArray[np.float64], response: ArrayResponse) -> Beamfo
         factors,
         zeros(MAX_TALKERS, 2, BINS),
         np.zeros(MAX_TALKERS, np.int64),
-        vectors,
-        whitened,
         zeros(2, BINS + 2 * LANES),
         zeros(CANDIDATES, 2, BINS),
         zeros(len(NAMES), BINS),
@@ -100,14 +109,10 @@ def start_beams(beamformer: Beamformer, settings: SeparatorSettings, slot: int, 
     covariance, share = beamformer.covariances[slot], settings.background_share
     coherence = beamformer.coherences[beamformer.body[0]]
     for block in range(BLOCKS):
-        mics, power = covariance.shape[1], splat(TINY)
-        for mic in range(mics):
-            power += real(load(background, (block, mic, mic, 0))) / mics
-        for row in range(mics):
-            for column in range(row + 1):
-                diffuse = load(coherence, (block, row, column, 0)) * (1 - share + share * TINY / power)
-                entry = load(background, (block, row, column, 0)) * (share / power) + diffuse
-                store(covariance, (block, row, column, 0), entry)
+        power = trace(background[block], beamformer.mics) / beamformer.mics + TINY
+        for at in range(covariance.shape[1]):
+            diffuse = load(coherence, (block, at, 0)) * (1 - share + share * TINY / power)
+            store(covariance, (block, at, 0), load(background, (block, at, 0)) * (share / power) + diffuse)
     beamformer.previous_beams[slot].fill(0)
     beamformer.seen[slot] = 0
 
@@ -117,39 +122,42 @@ def form_beams(
     beamformer: Beamformer, settings: SeparatorSettings, spectrum: Floats, steering: Floats, sources: tuple[int, ...]
 ) -> None:
     """Fills `candidates` and `features`. `sources` are slots of `steering`: the talker's, and two others or -1."""
-    slot, vectors = sources[0], beamformer.vectors
+    slot = sources[0]
     for block in range(BLOCKS):
-        for mic in range(len(spectrum)):
-            store(vectors, (SOURCES, mic, 0), load(spectrum, (mic, block * LANES)))
-            for index, source in enumerate(sources):
-                store(
-                    vectors,
-                    (index, mic, 0),
-                    load(steering, (source, mic, block * LANES)) if source >= 0 else join(0, 0),
-                )
-        _block(beamformer, settings, slot, block)
+        _block(beamformer, settings, spectrum, steering, sources, block)
     _neighbours(beamformer, beamformer.previous_beams[slot])
     beamformer.seen[slot] += 1
 
 
 @inlined
-def _block(beamformer: Beamformer, settings: SeparatorSettings, slot: int, block: int) -> None:
-    vectors, rows, k, seen = beamformer.vectors, beamformer.features, block * LANES, beamformer.seen[slot]
-    covariance, factor = beamformer.covariances[slot, block], beamformer.factors[slot, block]
-    mics = len(covariance)
-    summed, power, noise = join(0, 0), splat(TINY * mics), splat(0)
+def _block(
+    beamformer: Beamformer,
+    settings: SeparatorSettings,
+    spectrum: Floats,
+    steering: Floats,
+    sources: tuple[int, ...],
+    block: int,
+) -> None:
+    slot, rows, k, mics = sources[0], beamformer.features, block * LANES, beamformer.mics
+    covariance, factor, seen = (
+        beamformer.covariances[slot, block],
+        beamformer.factors[slot, block],
+        beamformer.seen[slot],
+    )
+    x = new_column()
+    summed, power = join(0, 0), splat(TINY * mics)
     for mic in range(mics):
-        x = load(vectors, (SOURCES, mic, 0))
-        summed += x * conj(load(vectors, (0, mic, 0)))
-        power += norm(x)
-        noise += real(load(covariance, (mic, mic, 0)))
-    summed, power, noise = summed / mics, power / mics, noise / mics
+        heard = load(spectrum, (mic, k))
+        store(x, (mic, 0), heard)
+        summed += heard * conj(load(steering, (slot, mic, k)))
+        power += norm(heard)
+    summed, power, noise = summed * (1 / mics), power * (1 / mics), trace(covariance, mics) * (1 / mics)
     if seen == 0 or (seen + k // STRIPE) % _REFACTOR_EVERY == 0:
-        factorise(covariance, noise * settings.adaptive_loading, factor)
+        factorise(covariance, mics, noise * settings.adaptive_loading, factor)
 
     diffuse = beamformer.diffuse_factors[beamformer.body[0], block]
-    fixed = _project(diffuse, vectors, beamformer.whitened, splat(1 / settings.null_power))
-    adaptive = _project(factor, vectors, beamformer.whitened, 1 / (noise * settings.adaptive_null_power))
+    fixed = _project(diffuse, spectrum, steering, sources, k, splat(1 / settings.null_power))
+    adaptive = _project(factor, spectrum, steering, sources, k, 1 / (noise * settings.adaptive_null_power))
     store(beamformer.adaptive_beam, (LANES + k,), adaptive.nulling)
     for index, beam in enumerate((adaptive.nulling, fixed.nulling, fixed.plain, summed)):
         store(beamformer.candidates, (index, k), beam)
@@ -160,7 +168,7 @@ def _block(beamformer: Beamformer, settings: SeparatorSettings, slot: int, block
     step = HOP_S / min(settings.covariance_memory_s, settings.prior_s + seen * HOP_S)
     # The last factor holds still in digital silence.
     step *= clip((settings.talkers_share - fixed.talker_share) * 2.5, 0, 1) * maximum(1 - 2 * TINY / power, 0)
-    _adapt(covariance, vectors[SOURCES], 1 / (speech + power * settings.least_weight), step)
+    _adapt(of_vectors(covariance), x[:mics], 1 / (speech + power * settings.least_weight), step)
 
 
 class _Projection(NamedTuple):
@@ -176,35 +184,46 @@ class _Projection(NamedTuple):
 
 
 @inlined
-def _project(factor: Floats, vectors: Floats, whitened: Floats, null_softness: Vector) -> _Projection:
-    """Whitens the talker t, the others a and b, and the spectrum x; then takes a and b out of their Gram matrix."""
-    tt = aa = bb = splat(0)
-    xx = splat(TINY)
-    tx = ax = bx = at = bt = ab = join(0, 0)
-    for row in range(len(factor)):
-        t, a = load(vectors, (0, row, 0)), load(vectors, (1, row, 0))
-        b, x = load(vectors, (2, row, 0)), load(vectors, (3, row, 0))
-        for column in range(row):
-            entry = load(factor, (row, column, 0))
-            t, a = t - entry * load(whitened, (0, column, 0)), a - entry * load(whitened, (1, column, 0))
-            b, x = b - entry * load(whitened, (2, column, 0)), x - entry * load(whitened, (3, column, 0))
-        scale = real(load(factor, (row, row, 0)))
-        t, a, b, x = t * scale, a * scale, b * scale, x * scale
-        for index, value in enumerate((t, a, b, x)):
-            store(whitened, (index, row, 0), value)
-        tt, aa, bb, xx = tt + norm(t), aa + norm(a), bb + norm(b), xx + norm(x)
-        tx, ax, bx = tx + conj(t) * x, ax + conj(a) * x, bx + conj(b) * x
-        at, bt, ab = at + conj(a) * t, bt + conj(b) * t, ab + conj(a) * b
-
-    per_a = 1 / (aa + null_softness)
-    bx, bt = bx - conj(ab) * ax * per_a, bt - conj(ab) * at * per_a
-    per_b = 1 / (maximum(bb - norm(ab) * per_a, 0) + null_softness)
-    clear_tt = maximum(tt - norm(at) * per_a - norm(bt) * per_b, tt * 1e-4)
-    clear_tx = tx - conj(at) * ax * per_a - conj(bt) * bx * per_b
-    plain, nulling, per_x = tx / tt, clear_tx / clear_tt, 1 / xx
-    others = (norm(ax) * per_a + norm(bx) * per_b) * per_x
+def _project(
+    factor: Floats, spectrum: Floats, steering: Floats, sources: tuple[int, ...], k: int, null_softness: Vector
+) -> _Projection:
+    """Whitens the talker t and the spectrum x, and then takes each other source, a and b, out of their Gram matrix."""
+    ts, xs, firsts, seconds = new_column(), new_column(), new_column(), new_column()
+    tt, xx, tx = splat(0), splat(TINY), join(0, 0)
+    for mic in range(len(spectrum)):
+        t = whiten(factor, mic, load(steering, (sources[0], mic, k)), ts)
+        x = whiten(factor, mic, load(spectrum, (mic, k)), xs)
+        tt, xx, tx = tt + norm(t), xx + norm(x), tx + conj(t) * x
+    clear_tt, clear_tx, others = tt, tx, splat(0)
+    if sources[1] >= 0:
+        aa, at, ax = _whiten_other(factor, steering[sources[1]], k, ts, xs, firsts)
+        per_a = 1 / (aa + null_softness)
+        clear_tt, clear_tx, others = tt - norm(at) * per_a, tx - conj(at) * per_a * ax, norm(ax) * per_a
+        if sources[2] >= 0:
+            bb, bt, bx = _whiten_other(factor, steering[sources[2]], k, ts, xs, seconds)
+            ba = join(0, 0)
+            for mic in range(len(spectrum)):
+                ba += conj(load(seconds, (mic, 0))) * load(firsts, (mic, 0))
+            bx, bt = bx - ba * per_a * ax, bt - ba * per_a * at
+            per_b = 1 / (maximum(bb - norm(ba) * per_a, 0) + null_softness)
+            clear_tt, clear_tx = clear_tt - norm(bt) * per_b, clear_tx - conj(bt) * per_b * bx
+            others += norm(bx) * per_b
+    clear_tt, per_x = maximum(clear_tt, tt * 1e-4), 1 / xx
+    plain, nulling, others = tx * (1 / tt), clear_tx * (1 / clear_tt), others * per_x
     unexplained = 1 - others - norm(nulling) * clear_tt * per_x
     return _Projection(plain, nulling, xx, norm(plain) * tt * per_x, others, unexplained, tt, clear_tt)
+
+
+@inlined
+def _whiten_other(
+    factor: Floats, steering: Floats, k: int, ts: Floats, xs: Floats, whitened: Floats
+) -> tuple[Vector, Vector, Vector]:
+    """Gives its products with itself, and with the whitened talker and spectrum."""
+    aa, at, ax = splat(0), join(0, 0), join(0, 0)
+    for mic in range(len(steering)):
+        a = whiten(factor, mic, load(steering, (mic, k)), whitened)
+        aa, at, ax = aa + norm(a), at + conj(a) * load(ts, (mic, 0)), ax + conj(a) * load(xs, (mic, 0))
+    return aa, at, ax
 
 
 @inlined
@@ -227,8 +246,8 @@ def _adapt(covariance: Floats, x: Floats, weight: Vector, step: Vector) -> None:
     for row in range(len(x)):
         weighted = load(x, (row, 0)) * (weight * step)
         for column in range(row + 1):
-            old = load(covariance, (row, column, 0))
-            store(covariance, (row, column, 0), old * (1 - step) + weighted * conj(load(x, (column, 0))))
+            at = entry(row, column), 0
+            store(covariance, at, load(covariance, at) * (1 - step) + weighted * conj(load(x, (column, 0))))
 
 
 @inlined

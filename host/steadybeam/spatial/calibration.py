@@ -16,10 +16,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadybeam.array import OFF_SPHERE, MicArray
-from steadybeam.constants import BINS, HOP_S, MAX_TALKERS
+from steadybeam.constants import BINS, HOP_S, MAX_MICS, MAX_TALKERS
 from steadybeam.kernels.angles import DEGREE
 from steadybeam.kernels.compiled import Floats, inlined, kernel, zeros
-from steadybeam.kernels.simd import LANES, Vector, conj, join, load, maximum, minimum, norm, real, splat, sqrt, store
+from steadybeam.kernels.simd import (
+    LANES,
+    Vector,
+    conj,
+    join,
+    load,
+    maximum,
+    minimum,
+    norm,
+    real,
+    splat,
+    sqrt,
+    store,
+    total,
+)
+from steadybeam.kernels.simd.memory import stack_array
 from steadybeam.spatial.response import ArrayResponse, modelled_steering, steer
 from steadybeam.spatial.steering import dot
 
@@ -28,6 +43,8 @@ _MARGIN = 16
 """Zeros on either side of the bins, for smoothing."""
 _BROAD_STEP = 4
 _TINY = 1e-20
+_UNMOVED = 0.1 * DEGREE
+_new_observation = stack_array(MAX_MICS + 1, 2, LANES)
 
 
 class CalibrationSettings(NamedTuple):
@@ -61,6 +78,8 @@ class Calibration(NamedTuple):
     by_azimuth: Floats
     directions: Floats
     """[slot, xyz], in the array's frame."""
+    steered: Floats
+    """Those that `steering` was found for."""
     anchors: Floats
     """Where each talker was when their sums last faded for moving."""
     learned_s: Floats
@@ -71,7 +90,7 @@ class Calibration(NamedTuple):
 def new_calibration(mic_count: int, settings: CalibrationSettings) -> Calibration:
     steering, modelled, corrections = (zeros(MAX_TALKERS, mic_count, 2, BINS) for _ in range(3))
     by_talker, by_azimuth = (zeros(count, mic_count + 1, 2, BINS) for count in (MAX_TALKERS, CELLS))
-    places = zeros(MAX_TALKERS, 3), zeros(MAX_TALKERS, 3), zeros(MAX_TALKERS)
+    places = zeros(MAX_TALKERS, 3), zeros(MAX_TALKERS, 3), zeros(MAX_TALKERS, 3), zeros(MAX_TALKERS)
     work = zeros(2, mic_count + 1, 2, BINS + 2 * _MARGIN)
     return Calibration(settings, steering, modelled, corrections, by_talker, by_azimuth, *places, work)
 
@@ -91,15 +110,17 @@ def forget_talker(calibration: Calibration, slot: int) -> None:
 @kernel
 def steer_talker(calibration: Calibration, response: ArrayResponse, slot: int, refresh: bool) -> None:
     """Finds `steering` towards the slot's direction. With `refresh`, what was learned lately is taken in first."""
-    modelled, correction, steering = (
-        calibration.modelled[slot],
-        calibration.corrections[slot],
-        calibration.steering[slot],
-    )
+    direction, steered = calibration.directions[slot], calibration.steered[slot]
+    step = direction[0] - steered[0], direction[1] - steered[1], direction[2] - steered[2]
+    if not refresh and dot(step, step) < _UNMOVED**2:
+        return
+    steered[0], steered[1], steered[2] = direction[0], direction[1], direction[2]
+    modelled, steering = calibration.modelled[slot], calibration.steering[slot]
+    correction = calibration.corrections[slot]
     if refresh:
         _pool(calibration, slot)
         _estimate(calibration.settings, calibration.work, correction)
-    steer(response, calibration.directions[slot], modelled)
+    steer(response, direction, modelled)
     for k in range(0, BINS, LANES):
         power = splat(_TINY)
         for mic in range(len(steering)):
@@ -187,34 +208,39 @@ def fade(calibration: Calibration, slot: int, silent_s: float) -> None:
 @kernel
 def learn(calibration: Calibration, slot: int, spectrum: Floats, beam: Floats, weights: Floats, shared: bool) -> None:
     """From one frame, whose bins are the talker's as far as `weights` say. If `shared`, their azimuth learns too."""
-    modelled, observed, mics = calibration.modelled[slot], calibration.work[0], len(spectrum)
+    modelled, observed, mics, settings = (
+        calibration.modelled[slot],
+        _new_observation(),
+        len(spectrum),
+        calibration.settings,
+    )
+    first, second, share = _cells(calibration.directions[slot])
     for k in range(0, BINS, LANES):
+        weight = load(weights, (k,))
+        if not total(weight):
+            continue
         power, model_power, phase = splat(_TINY), splat(0), load(beam, (k,))
         for mic in range(mics):
             power += norm(load(spectrum, (mic, k)))
             model_power += norm(load(modelled, (mic, k)))
-        weight = load(weights, (k,))
         unit = conj(phase) * (weight * sqrt(model_power / power) / sqrt(norm(phase) + _TINY))
         for mic in range(mics):
             model = load(modelled, (mic, k))
             ratio = load(spectrum, (mic, k)) * conj(model) / (norm(model) + model_power * (0.01 / mics))
-            store(observed, (mic, _MARGIN + k), ratio * unit)
-        store(observed, (mics, _MARGIN + k), join(weight, 0))
-    settings = calibration.settings
-    _add(calibration.by_talker[slot], observed, 1.0, settings.memory_weight)
+            store(observed, (mic, 0), ratio * unit)
+        store(observed, (mics, 0), join(weight, 0))
+        _add(calibration.by_talker[slot], k, observed, 1.0, settings.memory_weight)
+        if shared:
+            _add(calibration.by_azimuth[first], k, observed, 1 - share, settings.azimuth_memory_weight)
+            _add(calibration.by_azimuth[second], k, observed, share, settings.azimuth_memory_weight)
     calibration.learned_s[slot] = min(calibration.learned_s[slot] + HOP_S, 4 * settings.familiar_s)
-    if shared:
-        first, second, share = _cells(calibration.directions[slot])
-        _add(calibration.by_azimuth[first], observed, 1 - share, settings.azimuth_memory_weight)
-        _add(calibration.by_azimuth[second], observed, share, settings.azimuth_memory_weight)
 
 
-@kernel
-def _add(sums: Floats, observed: Floats, share: float, memory_weight: float) -> None:
-    for k in range(0, BINS, LANES):
-        kept = 1 - minimum(real(load(observed, (len(sums) - 1, _MARGIN + k))) * (share / memory_weight), 1)
-        for row in range(len(sums)):
-            store(sums, (row, k), load(sums, (row, k)) * kept + load(observed, (row, _MARGIN + k)) * share)
+@inlined
+def _add(sums: Floats, k: int, observed: Floats, share: float, memory_weight: float) -> None:
+    kept = 1 - minimum(real(load(observed, (len(sums) - 1, 0))) * (share / memory_weight), 1)
+    for row in range(len(sums)):
+        store(sums, (row, k), load(sums, (row, k)) * kept + load(observed, (row, 0)) * share)
 
 
 def learned_array(

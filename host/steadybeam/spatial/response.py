@@ -12,19 +12,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadybeam.array import MicArray
-from steadybeam.constants import BINS
+from steadybeam.constants import BINS, MAX_MICS
 from steadybeam.kernels.compiled import Floats, inlined, kernel, zeros
-from steadybeam.kernels.simd import LANES, Vector, load, phasor, store
+from steadybeam.kernels.simd import LANES, Vector, load, phasor, rough_phasor, store
+from steadybeam.kernels.simd.memory import stack_array
 from steadybeam.spatial.matching import gains_in
 from steadybeam.spatial.sphere import scattering
-from steadybeam.spatial.steering import TURNS_PER_BIN_M, Point, dot
+from steadybeam.spatial.steering import TURNS_PER_BIN_M, Point, dot, to_array, to_world
 
 BODIES = 0.0, 0.5, 1.0, 1.4
 """What the microphones may be mounted on, as powers of a sphere's effect: free air, a puck or frame, a ball, a head."""
+MAX_DIRECTIONS = 112
 _TERMS = 5
 _LARGEST_BODY_M = 0.15
 """In radius. Microphones that are further out are taken to be on arms."""
 _MEASURED_CELLS = 120
+_new_vector = stack_array(2, LANES)
 _COSINES = np.cos(np.linspace(0, np.pi, 37))
 
 
@@ -47,8 +50,10 @@ class ArrayResponse(NamedTuple):
 class Directions(NamedTuple):
     """A set of directions, as the response needs them."""
 
+    units: Floats
+    """[xyz, direction], in the world. They fill whole vectors."""
     cosines: Floats
-    """[microphone, direction]"""
+    """[microphone, direction], as they were last aimed."""
     cells: NDArray[np.int64]
     """[direction]: in the measured table."""
 
@@ -107,8 +112,13 @@ def _sphere_terms(radius_m: float, powers: NDArray[np.float64]) -> tuple[NDArray
     return np.einsum("tc,pkc->ptk", fit, by_power[0]), np.einsum("tc,pkc->ptk", fit, by_power[1])
 
 
-def new_directions(mic_count: int, count: int) -> Directions:
-    return Directions(zeros(mic_count, count), np.zeros(count, np.int64))
+def new_directions(mic_count: int, units: NDArray[np.floating]) -> Directions:
+    """From [direction, xyz]."""
+    return Directions(units.T.astype(np.float32, "C"), zeros(mic_count, len(units)), np.zeros(len(units), np.int64))
+
+
+new_steering = stack_array(MAX_DIRECTIONS // LANES, MAX_MICS, 2, LANES)
+"""Room for `steer_across`."""
 
 
 @inlined
@@ -117,33 +127,58 @@ def _cell(response: ArrayResponse, direction: Floats | Point) -> int:
     return int(math.atan2(direction[1], direction[0]) * cells / math.tau + cells + 0.5) % cells if cells else 0
 
 
-@inlined
-def aim(response: ArrayResponse, direction: Point, directions: Directions, index: int) -> None:
-    """Sets one of `directions` to a unit vector in the array's frame."""
+@kernel
+def aim(response: ArrayResponse, world_from_array: Floats, directions: Directions, count: int) -> None:
+    """Finds how the first `count` directions lie to the array."""
+    units = directions.units
     for mic in range(len(response.axes)):
-        directions.cosines[mic, index] = dot(response.axes[mic], direction)
-    directions.cells[index] = _cell(response, direction)
+        x, y, z = to_world(world_from_array, response.axes[mic])
+        for n in range(0, count, LANES):
+            store(
+                directions.cosines,
+                (mic, n),
+                load(units, (0, n)) * x + load(units, (1, n)) * y + load(units, (2, n)) * z,
+            )
+    for n in range(count if len(response.measured) else 0):
+        directions.cells[n] = _cell(response, to_array(world_from_array, units[:, n]))
 
 
 @inlined
-def steer_across(response: ArrayResponse, body: int, directions: Directions, first: int, k: int, out: Floats) -> None:
-    """Fills [microphone, real or imaginary, lane] with bin `k` of a vector's worth of directions from `first` on."""
-    for mic in range(len(out)):
-        cosine = load(directions.cosines, (mic, first))
-        if not response.bodies[body]:
-            entry = phasor(cosine * response.turns[body, mic, 1, k])
+def steer_across(response: ArrayResponse, body: int, directions: Directions, vectors: int, k: int, out: Floats) -> None:
+    """Fills [vector of directions, microphone, real or imaginary, lane] with bin `k` of the first so many vectors."""
+    for mic in range(len(response.axes)):
+        cosines, turns, gains = (
+            directions.cosines[mic],
+            response.turns[body, mic, :, k],
+            response.gains[body, mic, :, k],
+        )
+        if response.bodies[body]:
+            phase, gain = _terms(turns), _terms(gains)
+            for n in range(vectors):
+                cosine = load(cosines, (n * LANES,))
+                store(out, (n, mic, 0), rough_phasor(_quartic(phase, cosine)) * _quartic(gain, cosine))
         else:
-            turns = gain = cosine * 0
-            for term in range(_TERMS - 1, -1, -1):
-                turns = turns * cosine + response.turns[body, mic, term, k]
-                gain = gain * cosine + response.gains[body, mic, term, k]
-            entry = phasor(turns) * gain
+            slope = turns[1]
+            for n in range(vectors):
+                store(out, (n, mic, 0), rough_phasor(load(cosines, (n * LANES,)) * slope))
         if len(response.measured):
-            for part in range(2):
+            measured, gathered = response.measured_by_bin[k, mic], _new_vector()
+            for n in range(vectors):
                 for lane in range(LANES):
-                    out[mic, part, lane] = response.measured_by_bin[k, mic, part, directions.cells[first + lane]]
-            entry *= load(out, (mic, 0))
-        store(out, (mic, 0), entry)
+                    cell = directions.cells[n * LANES + lane]
+                    gathered[0, lane], gathered[1, lane] = measured[0, cell], measured[1, cell]
+                store(out, (n, mic, 0), load(out, (n, mic, 0)) * load(gathered, (0,)))
+
+
+@inlined
+def _terms(terms: Floats) -> tuple[float, ...]:
+    return terms[0], terms[1], terms[2], terms[3], terms[4]
+
+
+@inlined
+def _quartic(terms: tuple[Vector, ...], x: Vector) -> Vector:
+    square = x * x
+    return terms[0] + terms[1] * x + square * (terms[2] + terms[3] * x + terms[4] * square)
 
 
 @inlined

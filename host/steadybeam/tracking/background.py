@@ -10,11 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadybeam.constants import HOP_S
-from steadybeam.kernels.compiled import Floats, kernel, zeros
-from steadybeam.kernels.simd import LANES, conj, join, load, norm, real, splat, store
+from steadybeam.kernels.compiled import Floats, kernel
+from steadybeam.kernels.simd import LANES, conj, join, load, norm, splat, store
+from steadybeam.kernels.simd.memory import of_vectors
 from steadybeam.network.features import TINY
 from steadybeam.spatial.steering import diffuse_coherence
-from steadybeam.spatial.whitening import BLOCKS, STRIPE, blocked, factorise
+from steadybeam.spatial.whitening import BLOCKS, STRIPE, blocked, entry, factorise, new_triangles, trace
 from steadybeam.tracking.settings import TrackerSettings
 
 _EVERY = 2
@@ -30,8 +31,8 @@ class Background(NamedTuple):
 
 
 def new_background(mics: NDArray[np.float64]) -> Background:
-    shape = BLOCKS, len(mics), len(mics), 2, LANES
-    return Background(blocked(diffuse_coherence(mics, 0)), zeros(*shape), zeros(*shape), np.zeros(1, np.int64))
+    covariance, factor = new_triangles(len(mics), 2)
+    return Background(blocked(diffuse_coherence(mics, 0)), covariance, factor, np.zeros(1, np.int64))
 
 
 @kernel
@@ -42,26 +43,21 @@ def learn_background(background: Background, settings: TrackerSettings, spectrum
         turn = seen + block * LANES // STRIPE
         if seen and turn % _EVERY:
             continue
-        k, covariance = block * LANES, background.covariance[block]
-        power, noise = splat(TINY), splat(0)
+        covariance, coherence = of_vectors(background.covariance[block]), of_vectors(background.coherence[block])
+        k, power = block * LANES, splat(TINY * mics)
         for mic in range(mics):
-            power += norm(load(spectrum, (mic, k))) / mics
+            power += norm(load(spectrum, (mic, k)))
         quiet = 1 - load(speech_gain, (k,))
         weight = quiet * quiet * quiet * quiet
-        diffuse = (1 - weight * 0.9) * power * (settings.reverberation * step)
+        diffuse = (1 - weight * 0.9) * power * (settings.reverberation * step / mics)
         for row in range(mics):
             weighted = load(spectrum, (row, k)) * (weight * step)
             for column in range(row + 1):
-                new = weighted * conj(load(spectrum, (column, k))) + diffuse * load(
-                    background.coherence, (block, row, column, 0)
-                )
+                at = entry(row, column), 0
+                new = weighted * conj(load(spectrum, (column, k))) + diffuse * load(coherence, at)
                 # Adding to both parts keeps them from going denormal in digital silence.
-                store(
-                    covariance,
-                    (row, column, 0),
-                    load(covariance, (row, column, 0)) * (1 - step) + new + join(1e-25, 1e-25),
-                )
-            noise += real(load(covariance, (row, row, 0)))
+                store(covariance, at, load(covariance, at) * (1 - step) + new + join(1e-25, 1e-25))
         if seen < _REFACTOR_EVERY or turn % _REFACTOR_EVERY == 0:
-            factorise(covariance, noise * settings.background_loading, background.factor[block])
+            loading = trace(covariance, mics) * settings.background_loading
+            factorise(covariance, mics, loading, background.factor[block])
     background.seen[0] += 1

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from steadybeam.constants import HOP_S
 from steadybeam.kernels.compiled import Floats, kernel, zeros
 from steadybeam.spatial.response import ArrayResponse
-from steadybeam.tracking.observations import Observations, likelihood_ratios
-from steadybeam.tracking.search import Search, add_fit, highest
+from steadybeam.tracking.observations import Observations
+from steadybeam.tracking.search import Search, add_fit, cell_ratios, highest
 from steadybeam.tracking.settings import TrackerSettings
 
 _LEAST_BINS = 8
@@ -56,7 +56,7 @@ def test_bodies(
         return -1
     for body in range(bodies):
         if body != current:
-            likelihood_ratios(observations, response, body, search.directions, len(search.cells), test.ratios)
+            cell_ratios(search, observations, response, body, test.ratios)
         add_fit(search.ratios if body == current else test.ratios, weights, 1.0, test.fits[body])
     test.counts[1] += 1
     if test.counts[1] % _FRAMES_TOGETHER:

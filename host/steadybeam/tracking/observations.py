@@ -12,12 +12,13 @@ from numpy.typing import NDArray
 
 from steadybeam.constants import BIN_HZ, BINS
 from steadybeam.kernels.compiled import Floats, inlined, kernel, zeros
-from steadybeam.kernels.simd import LANES, Vector, join, load, minimum, norm, splat, sqrt, store
+from steadybeam.kernels.simd import LANES, Vector, conj, join, load, minimum, norm, splat, sqrt, store
+from steadybeam.kernels.simd.memory import of_vectors
 from steadybeam.network.bands import BANDS, FINE_BINS, POOL
 from steadybeam.network.features import noise_share
 from steadybeam.network.masks import DOMINANCE, SPEECH
-from steadybeam.spatial.response import ArrayResponse, Directions, steer_across
-from steadybeam.spatial.whitening import whiten
+from steadybeam.spatial.response import ArrayResponse, Directions, new_steering, steer_across
+from steadybeam.spatial.whitening import BLOCKS, new_column, whiten
 from steadybeam.tracking.settings import TrackerSettings
 
 MAX_BINS = 32
@@ -34,6 +35,8 @@ class Observations(NamedTuple):
     """[microphone, real or imaginary, bin]: the whole frame, with each bin of unit length."""
     lengths: Floats
     """[bin]: what they were divided by."""
+    energies: Floats
+    """[bin]: before whitening, summed over the microphones."""
     chosen: NDArray[np.int64]
     """[1]: how many bins."""
     bins: NDArray[np.int64]
@@ -42,22 +45,20 @@ class Observations(NamedTuple):
     speech: Floats
     """The probability that it is speech at all."""
     ranks: Floats
-    steering: Floats
     direct_power: float
 
 
-def new_observations(factor: Floats, settings: TrackerSettings) -> Observations:
-    mics = factor.shape[1]
+def new_observations(mics: int, factor: Floats, settings: TrackerSettings) -> Observations:
     return Observations(
         factor=factor,
         whitened=zeros(mics, 2, BINS),
         lengths=zeros(BINS),
+        energies=zeros(BINS),
         chosen=np.zeros(1, np.int64),
         bins=np.zeros(MAX_BINS, np.int64),
         dominance=zeros(MAX_BINS),
         speech=zeros(MAX_BINS),
         ranks=zeros(BANDS),
-        steering=zeros(mics, 2, LANES),
         direct_power=settings.direct_power_per_mic * mics,
     )
 
@@ -67,11 +68,7 @@ def observe(
     observations: Observations, settings: TrackerSettings, context: Floats, spectrum: Floats, residual: Floats
 ) -> None:
     """Whitens one frame, and chooses the bands that the mask estimator ranks highest."""
-    for k in range(0, BINS, LANES):
-        length = sqrt(whiten(observations.factor[k // LANES], spectrum, k, observations.steering) + 1e-20)
-        store(observations.lengths, (k,), length)
-        for mic in range(len(spectrum)):
-            store(observations.whitened, (mic, k), load(observations.steering, (mic, 0)) / length)
+    _whiten_frame(observations, spectrum)
     ranks = observations.ranks
     for band in range(BANDS):
         ranks[band] = context[DOMINANCE, band] + _WORTH[band]
@@ -81,13 +78,29 @@ def observe(
     count = 0
     for band in range(BANDS):
         if ranks[band] > least:
-            k, energy = _loudest_bin(spectrum, band)
+            k = _loudest_bin(observations.energies, band)
+            energy = observations.energies[k]
             if energy > 1e-20:
                 observations.bins[count] = k
                 observations.dominance[count] = 0.97 / (1 + math.exp(-context[DOMINANCE, band]))
                 observations.speech[count] = _speech(settings, context, band, residual[k] * len(spectrum) / energy)
                 count += 1
     observations.chosen[0] = count
+
+
+@inlined
+def _whiten_frame(observations: Observations, spectrum: Floats) -> None:
+    whitened = new_column()
+    for block in range(BLOCKS):
+        k, energy, squares = block * LANES, splat(0), splat(1e-20)
+        for mic in range(len(spectrum)):
+            x = load(spectrum, (mic, k))
+            energy += norm(x)
+            squares += norm(whiten(observations.factor[block], mic, x, whitened))
+        store(observations.energies, (k,), energy)
+        store(observations.lengths, (k,), sqrt(squares))
+        for mic in range(len(spectrum)):
+            store(observations.whitened, (mic, k), load(whitened, (mic, 0)) * (1 / sqrt(squares)))
 
 
 @inlined
@@ -105,24 +118,23 @@ def _count_above(values: Floats, least: np.float32) -> int:
 
 
 @inlined
-def _loudest_bin(spectrum: Floats, band: int) -> tuple[int, float]:
+def _loudest_bin(energies: Floats, band: int) -> int:
     first, width = (band, 1) if band < FINE_BINS else (FINE_BINS + (band - FINE_BINS) * POOL, POOL)
-    loudest, most = first, 0.0
-    for k in range(first, first + width):
-        energy = 0.0
-        for mic in range(len(spectrum)):
-            energy += spectrum[mic, 0, k] ** 2 + spectrum[mic, 1, k] ** 2
-        if energy > most:
-            loudest, most = k, energy
-    return loudest, most
+    loudest = first
+    for k in range(first + 1, first + width):
+        loudest = k if energies[k] > energies[loudest] else loudest
+    return loudest
 
 
 @inlined
 def likelihood_ratio(observations: Observations, match: Vector) -> Vector:
     """Of a talker against none, from the squared cosine between a whitened bin and their whitened steering vector."""
-    direct = observations.direct_power
-    gain, ratio = 1 / (1 - minimum(match, 1) * (direct / (1 + direct))), splat(1 / (1 + direct))
-    for _ in range(len(observations.whitened)):
+    direct, mics = observations.direct_power, len(observations.whitened)
+    gain = 1 / (1 - minimum(match, 1) * (direct / (1 + direct)))
+    ratio = splat(1 / (1 + direct))
+    for _ in range(mics // 2):
+        ratio *= gain * gain
+    if mics % 2:
         ratio *= gain
     return ratio
 
@@ -132,22 +144,27 @@ def likelihood_ratios(
     observations: Observations, response: ArrayResponse, body: int, directions: Directions, count: int, ratios: Floats
 ) -> None:
     """Fills [chosen bin, direction] for the first `count` directions, by the model of one body."""
-    steering, x = observations.steering, observations.whitened
+    steering, x, mics = new_steering(), new_column(), len(observations.whitened)
     for n in range(observations.chosen[0]):
         k = observations.bins[n]
-        factor, lane = observations.factor[k // LANES], k % LANES
-        for first in range(0, count, LANES):
-            steer_across(response, body, directions, first, k, steering)
-            length, inner = splat(0), join(0, 0)
-            for row in range(len(steering)):
-                a = load(steering, (row, 0))
+        factor, lane = of_vectors(observations.factor[k // LANES]), k % LANES
+        for mic in range(mics):
+            store(x, (mic, 0), join(observations.whitened[mic, 0, k], observations.whitened[mic, 1, k]))
+        steer_across(response, body, directions, count // LANES, k, steering)
+        for vector in range(count // LANES):
+            length, inner, at = splat(0), join(0, 0), 0
+            for row in range(mics):
+                a = load(steering, (vector, row, 0))
                 for column in range(row):
-                    a -= load(steering, (column, 0)) * join(factor[row, column, 0, lane], factor[row, column, 1, lane])
-                a *= factor[row, row, 0, lane]
-                store(steering, (row, 0), a)
+                    a += load(steering, (vector, column, 0)) * join(
+                        factor[at + column, 0, lane], factor[at + column, 1, lane]
+                    )
+                a *= factor[at + row, 0, lane]
+                store(steering, (vector, row, 0), a)
                 length += norm(a)
-                inner += a * join(x[row, 0, k], -x[row, 1, k])
-            store(ratios, (n, first), likelihood_ratio(observations, norm(inner) / length))
+                inner += a * conj(load(x, (row, 0)))
+                at += row + 1
+            store(ratios, (n, vector * LANES), likelihood_ratio(observations, norm(inner) / length))
 
 
 @inlined

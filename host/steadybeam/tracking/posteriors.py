@@ -5,7 +5,7 @@ from typing import NamedTuple
 from steadybeam.constants import BINS, MAX_TALKERS
 from steadybeam.kernels.compiled import Floats, inlined, kernel, zeros
 from steadybeam.kernels.simd import LANES, Vector, conj, join, load, minimum, norm, splat, store
-from steadybeam.spatial.whitening import whiten
+from steadybeam.spatial.whitening import BLOCKS, new_column, whiten
 from steadybeam.tracking.observations import Observations, likelihood_ratio
 from steadybeam.tracking.tracks import Tracks
 
@@ -38,12 +38,13 @@ def _tempered(match: Vector) -> Vector:
 
 @kernel
 def match_track(posteriors: Posteriors, observations: Observations, slot: int, steering: Floats) -> None:
-    whitened = observations.steering
-    for k in range(0, BINS, LANES):
-        length = whiten(observations.factor[k // LANES], steering, k, whitened)
-        inner = join(0, 0)
+    whitened = new_column()
+    for block in range(BLOCKS):
+        k, length, inner = block * LANES, splat(0), join(0, 0)
         for mic in range(len(steering)):
-            inner += conj(load(whitened, (mic, 0))) * load(observations.whitened, (mic, k))
+            a = whiten(observations.factor[block], mic, load(steering, (mic, k)), whitened)
+            length += norm(a)
+            inner += conj(a) * load(observations.whitened, (mic, k))
         match = minimum(norm(inner) / length, 1)
         store(posteriors.ratios, (slot, k), likelihood_ratio(observations, match))
         store(posteriors.tempered, (slot, k), _tempered(match))

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from steadybeam.kernels.angles import DEGREE
 from steadybeam.kernels.compiled import Floats, inlined, kernel, zeros
 from steadybeam.spatial.response import ArrayResponse, Directions, aim, new_directions
-from steadybeam.spatial.steering import to_array, unit_vector
+from steadybeam.spatial.steering import unit_vector
 from steadybeam.tracking.common_turn import Turn, share_turn
 from steadybeam.tracking.front_back import candidate, competing, survey
 from steadybeam.tracking.movement import correct
@@ -33,7 +33,7 @@ class Fan(NamedTuple):
 
 
 def new_fan(mic_count: int) -> Fan:
-    return Fan(new_directions(mic_count, MAX_PROBES), zeros(MAX_PROBES))
+    return Fan(new_directions(mic_count, np.zeros((MAX_PROBES, 3))), zeros(MAX_PROBES))
 
 
 @inlined
@@ -51,7 +51,7 @@ def _spans(track: Track) -> tuple[float, float]:
 @kernel
 def fan_out(fan: Fan, track: Track, response: ArrayResponse, world_from_array: Floats, probes: int) -> None:
     """Aims so many probes, and fills `priors` with how likely the talker is to be at each."""
-    weights = fan.priors[:probes]
+    weights, units = fan.priors[:probes], fan.directions.units
     azimuth_fan, elevation_fan = _spans(track)
     for index in range(len(weights)):
         azimuth, elevation = track["azimuth"], track["elevation"]
@@ -65,7 +65,8 @@ def fan_out(fan: Fan, track: Track, response: ArrayResponse, world_from_array: F
         else:
             azimuth, elevation = candidate(track, index - AROUND)
             weights[index] = track["cone_odds"][index - AROUND]
-        aim(response, to_array(world_from_array, unit_vector(azimuth, elevation)), fan.directions, index)
+        units[0, index], units[1, index], units[2, index] = unit_vector(azimuth, elevation)
+    aim(response, world_from_array, fan.directions, probes)
     mass = 0.5 if len(weights) > AROUND else 1.0  # The candidates on a cone together count as much as the track.
     _softmax(weights[:AROUND], mass)
     _softmax(weights[AROUND:], mass)

@@ -37,9 +37,7 @@ def report_noise(
     if kind == PERSON:
         cell[0] = -1
     elif not resting and tracker.background.seen[0] % _NOISE_EVERY == 0:  # At rest, that count stands still.
-        cell[0] = find_noise_source(
-            tracker.background, search, response, world_from_array, tracker.observations.steering
-        )
+        cell[0] = find_noise_source(tracker.background, search, response, world_from_array)
     if cell[0] < 0:
         return
     spare = -1

@@ -1,14 +1,16 @@
 """Looks all around for a voice that no track explains: a cumulative-sum test for each direction in the world."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from steadybeam.constants import HOP_S
+from steadybeam.kernels.angles import DEGREE
 from steadybeam.kernels.compiled import Floats, inlined, kernel, zeros
 from steadybeam.kernels.simd import LANES, load, log, splat, store, total
 from steadybeam.spatial.response import ArrayResponse, Directions, aim, new_directions
-from steadybeam.spatial.steering import to_array
 from steadybeam.tracking.em import Mixture
 from steadybeam.tracking.observations import MAX_BINS, Observations, likelihood_ratios
 from steadybeam.tracking.settings import TrackerSettings
@@ -16,16 +18,25 @@ from steadybeam.tracking.tracks import USUAL_ELEVATION_DEG, Tracks
 
 _RINGS = {0: 36, 25: 32, 45: 20, 65: 8, -25: 16}
 """Directions at each elevation in degrees. People stand well above an array on a table."""
-_LINE_RINGS = {USUAL_ELEVATION_DEG: 96}
+_UPPER = sum(_RINGS.values()) - _RINGS[-25]
+_IMAGES = _RINGS[0] + np.arange(_RINGS[-25]) * _RINGS[25] // _RINGS[-25]
+"""The cells above those of the last ring."""
+_LEVEL = math.cos(3 * DEGREE)
+_LINE_RINGS = {USUAL_ELEVATION_DEG: _UPPER}
 """A line array that stands still cannot hear elevation."""
 _SUSPECTED = 10.0
 """Log odds."""
+_NEGLIGIBLE = 0.01
+"""A bin's weight in a fit."""
 
 
 class Search(NamedTuple):
     cells: Floats
     """[cell, xyz], in the world."""
     directions: Directions
+    is_flat: bool
+    distinct: NDArray[np.int64]
+    """[1]: how many cells the array can tell apart as it lies. When flat and level, it hears below as above."""
     ratios: Floats
     """[chosen bin, cell]"""
     means: Floats
@@ -35,28 +46,46 @@ class Search(NamedTuple):
     """[cell]: recent log odds of a newcomer."""
 
 
-def new_search(mic_count: int, is_line: bool) -> Search:
+def new_search(mic_count: int, is_flat: bool, is_line: bool) -> Search:
     rings = (_LINE_RINGS if is_line else _RINGS).items()
     azimuth = np.concatenate([np.linspace(0, 2 * np.pi, count, endpoint=False) for _, count in rings])
     elevation = np.radians(np.concatenate([np.full(count, degrees) for degrees, count in rings]))
     flat, count = np.cos(elevation), len(azimuth)
     cells = np.column_stack([flat * np.cos(azimuth), flat * np.sin(azimuth), np.sin(elevation)]).astype(np.float32)
-    directions = new_directions(mic_count, count)
-    return Search(cells, directions, zeros(MAX_BINS, count), zeros(MAX_BINS), zeros(count), zeros(count))
+    directions = new_directions(mic_count, cells)
+    return Search(
+        cells,
+        directions,
+        is_flat,
+        np.array([count]),
+        zeros(MAX_BINS, count),
+        zeros(MAX_BINS),
+        zeros(count),
+        zeros(count),
+    )
 
 
 @kernel
 def scan(search: Search, observations: Observations, response: ArrayResponse, world_from_array: Floats) -> None:
     """Finds each chosen bin's likelihood ratio in every cell, and its mean over them."""
     cells, count = len(search.cells), observations.chosen[0]
-    for cell in range(cells if count else 0):
-        aim(response, to_array(world_from_array, search.cells[cell]), search.directions, cell)
-    likelihood_ratios(observations, response, response.body[0], search.directions, cells, search.ratios)
+    aim(response, world_from_array, search.directions, cells)
+    search.distinct[0] = _UPPER if search.is_flat and abs(world_from_array[2, 2]) > _LEVEL else cells
+    cell_ratios(search, observations, response, response.body[0], search.ratios)
     for n in range(count):
         ratio = splat(0)
         for cell in range(0, cells, LANES):
             ratio += load(search.ratios, (n, cell))
         search.means[n] = total(ratio) / cells
+
+
+@inlined
+def cell_ratios(search: Search, observations: Observations, response: ArrayResponse, body: int, ratios: Floats) -> None:
+    """Fills [chosen bin, cell] in a scanned frame, by the model of one body."""
+    likelihood_ratios(observations, response, body, search.directions, search.distinct[0], ratios)
+    for n in range(observations.chosen[0] if search.distinct[0] < len(search.cells) else 0):
+        for below in range(len(_IMAGES)):
+            ratios[n, _UPPER + below] = ratios[n, _IMAGES[below]]
 
 
 @kernel
@@ -101,16 +130,16 @@ def _find_gains(search: Search, settings: TrackerSettings, mixture: Mixture, dom
 def add_fit(ratios: Floats, weights: Floats, kept: float, fits: Floats) -> None:
     """Adds to [direction] the log likelihood of one source there, from [chosen bin, direction] with these `weights`."""
     for first in range(0, len(fits), LANES):
-        fit = load(fits, (first,)) * kept
-        for n in range(len(weights)):
-            fit += log(load(ratios, (n, first)) * 0.5 + 0.5) * weights[n]
-        store(fits, (first,), fit)
+        store(fits, (first,), load(fits, (first,)) * kept)
+    for n, weight in enumerate(weights):
+        for first in range(0, len(fits) if weight > _NEGLIGIBLE else 0, LANES):
+            store(fits, (first,), load(fits, (first,)) + log(load(ratios, (n, first)) * 0.5 + 0.5) * weight)
 
 
 @kernel
 def highest(values: Floats) -> int:
-    best = 0
-    for cell in range(len(values)):
-        if values[cell] > values[best]:
-            best = cell
+    best, most = 0, values[0]
+    for cell, value in enumerate(values):
+        if value > most:
+            best, most = cell, value
     return best

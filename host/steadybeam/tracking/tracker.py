@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from steadybeam.constants import BIN_HZ, BINS, HOP_S, MAX_TALKERS
 from steadybeam.kernels.angles import DEGREE, apart
 from steadybeam.kernels.compiled import Floats, inlined, kernel, zeros
+from steadybeam.kernels.simd import LANES, load, norm, splat, total
 from steadybeam.network.masks import Masks
 from steadybeam.selection.slots import Slots
 from steadybeam.selection.target import BEARING_TOLERANCE_RAD, Choice
@@ -40,7 +41,8 @@ _FIRST_DOUBT = 0.2
 _DUPLICATES_EVERY = 4
 _TURNING_RAD_S = 5 * DEGREE
 _HIGHEST = 85 * DEGREE
-_PITCH_HZ = 75, 330
+_HZ = np.arange(BINS) * BIN_HZ
+_PITCH_BAND = ((_HZ > 75) & (_HZ < 330)).astype(np.float32)
 _FUNDAMENTAL_SHARE = 0.003
 
 
@@ -89,7 +91,7 @@ def new_tracker(
     shape = Shape(math.nan if axis is None else math.pi - -axis % math.pi, flat, flat and axis is not None)
     tracks, serials = (earlier.tracks, earlier.serials) if earlier else (np.zeros(MAX_TALKERS, TRACK), np.zeros(1, int))
     tracks["displaced"] = True
-    background, search = new_background(mics), new_search(len(mics), shape.thin)
+    background, search = new_background(mics), new_search(len(mics), flat, shape.thin)
     return Tracker(
         settings,
         shape,
@@ -98,7 +100,7 @@ def new_tracker(
         np.zeros(2),
         new_turn(),
         background,
-        new_observations(background.factor, settings),
+        new_observations(len(mics), background.factor, settings),
         new_posteriors(),
         new_mixture(),
         new_fan(len(mics)),
@@ -224,9 +226,7 @@ def _birth_weight(tracker: Tracker, spectrum: Floats) -> float:
 @inlined
 def _has_fundamental(spectrum: Floats) -> bool:
     """Whether one microphone has any sound where a voice's pitch lies. A whine or a clink has none."""
-    low = total = np.float32(0)
-    for k in range(BINS):
-        power = spectrum[0, k] ** 2 + spectrum[1, k] ** 2
-        total += power
-        low += power * (_PITCH_HZ[0] < k * BIN_HZ < _PITCH_HZ[1])
-    return bool(low > _FUNDAMENTAL_SHARE * total)
+    excess = splat(0)
+    for k in range(0, BINS, LANES):
+        excess += norm(load(spectrum, (k,))) * (load(_PITCH_BAND, (k,)) - _FUNDAMENTAL_SHARE)
+    return total(excess) > 0

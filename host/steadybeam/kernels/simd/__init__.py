@@ -7,7 +7,7 @@ They are LLVM's portable vectors: the same source becomes NEON on a Pi and AVX o
         store(power, (mic, k), norm(x) * 2)  # Every index given: real.
 """
 
-from steadybeam.kernels.simd.functions import clip, exp, log, norm, phasor, sigmoid, tanh
+from steadybeam.kernels.simd.functions import clip, exp, log, norm, phasor, rough_phasor, sigmoid, tanh
 from steadybeam.kernels.simd.memory import load, registers, store
 from steadybeam.kernels.simd.vectors import (
     LANES,
@@ -41,6 +41,7 @@ __all__ = [
     "phasor",
     "real",
     "registers",
+    "rough_phasor",
     "sigmoid",
     "splat",
     "sqrt",

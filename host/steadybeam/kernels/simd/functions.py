@@ -1,7 +1,10 @@
-"""Elementary functions of vectors, good to about 1e-5. The polynomials interpolate at Chebyshev points."""
+"""Elementary functions of vectors, good to about 1e-5. The polynomials and the ratio of two are minimax fits.
+
+They are sums of powers, since each step of Horner's rule would cost NEON a second instruction, to copy its constant.
+"""
 
 from steadybeam.kernels.compiled import inlined
-from steadybeam.kernels.simd.vectors import Vector, exponent, imag, join, ldexp, maximum, minimum, real, rint
+from steadybeam.kernels.simd.vectors import Vector, imag, join, ldexp, linear_log2, maximum, minimum, real, rint
 
 _LOG_2 = 0.69314718
 
@@ -20,11 +23,10 @@ def clip(x: Vector, low: float, high: float) -> Vector:
 @inlined
 def log(x: Vector) -> Vector:
     """Anything below 1e-36 counts as that, so the result is always finite."""
-    x = maximum(x, 1e-36)
-    power = exponent(x)
-    f = ldexp(x, 0 - power) - 1
-    series = 0.99999059 + f * (-0.49931465 + f * (0.32484958 + f * (-0.20907954 + f * (0.10013973 - f * 0.023443656))))
-    return power * _LOG_2 + f * series
+    line, f = linear_log2(maximum(x, 1e-36))
+    s = f * f
+    bend = -0.49150821 + 0.2880762 * f + s * (-0.13417648 + 0.031294946 * f)
+    return line * _LOG_2 + 0.30631354 * f + s * bend
 
 
 @inlined
@@ -33,17 +35,29 @@ def exp(x: Vector) -> Vector:
     power = clip(x, -40, 40) * (1 / _LOG_2)
     whole = rint(power)
     f = power - whole
-    return ldexp(1 + f * (0.69312105 + f * (0.24022349 + f * (0.055921976 + f * 0.0096663685))), whole)
+    s = f * f
+    return ldexp(1 + 0.69312105 * f + s * (0.24022349 + 0.055921976 * f + 0.0096663685 * s), whole)
+
+
+@inlined
+def _stretched_tanh(x: Vector, width: float) -> Vector:
+    """tanh(x / width) / width. The width goes into the constants, so it costs nothing."""
+    x, w = clip(x, -6 * width, 6 * width), width * width
+    s = x * x
+    above = 668.62986 * w**2 + s * (76.542078 * w + s)
+    below = 668.64914 * w**3 + 299.36363 * w**2 * s + s * s * (11.692935 * w + 0.036900057 * s)
+    return x * above / below
 
 
 @inlined
 def sigmoid(x: Vector) -> Vector:
-    return 1 / (1 + exp(0 - x))
+    """It comes within 1e-5 of 0 and 1, and no nearer."""
+    return 0.5 + _stretched_tanh(x, 2.0)
 
 
 @inlined
 def tanh(x: Vector) -> Vector:
-    return 2 / (1 + exp(x * -2)) - 1
+    return _stretched_tanh(x, 1.0)
 
 
 @inlined
@@ -51,6 +65,16 @@ def phasor(turns: Vector) -> Vector:
     """exp(2 pi j turns)."""
     f = turns - rint(turns)
     s = f * f
-    cosine = 0.9999992 + s * (-19.738978 + s * (64.928588 + s * (-85.270844 + s * (58.786941 - s * 21.065429))))
-    sine = f * (6.2831607 + s * (-41.336782 + s * (81.446715 + s * (-74.903086 + s * 33.535706))))
-    return join(cosine, sine)
+    q = s * s
+    cosine = 0.99999922 - 19.738983 * s + q * (64.928727 - 85.2724 * s + q * (58.794051 - 21.076803 * s))
+    return join(cosine, f * (6.2830558 - 41.331214 * s + q * (81.366813 - 74.477992 * s + 32.781375 * q)))
+
+
+@inlined
+def rough_phasor(turns: Vector) -> Vector:
+    """The same to 1.5e-3, which is a tenth of a degree."""
+    f = turns - rint(turns)
+    s = f * f
+    q = s * s
+    cosine = 0.9986066 - 19.555616 * s + 61.138096 * q - 59.662518 * (q * s)
+    return join(cosine, f * (6.2786354 - 41.093728 * s + 77.930325 * q - 56.086328 * (q * s)))

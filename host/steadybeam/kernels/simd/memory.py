@@ -1,10 +1,12 @@
 """Vectors to and from arrays, whose last axis must be contiguous. `NUMBA_BOUNDSCHECK=1` checks that, and the bounds."""
 
+import math
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.imputils import impl_ret_borrowed
 
 from steadybeam.kernels.processor import CHECKS_BOUNDS, UNIT, WIDENS_HALVES
 from steadybeam.kernels.simd.vectors import (
@@ -116,20 +118,39 @@ def load_splat(_typing: Any, array: Any, index: Any, offset: Any) -> Any:
     return (REAL(array, index, offset), lower) if _element(array, index) == REAL else None
 
 
-def stack_array(rows: int, columns: int) -> Any:
-    """Makes a function that gives kernels uninitialised room for [rows, columns] on the stack."""
+def _strides(shape: tuple[int, ...]) -> list[int]:
+    return [4 * math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+
+
+@intrinsic
+def of_vectors(_typing: Any, array: Any) -> Any:
+    """The same [vector, (real or imaginary,) lane], with its strides known to the compiler as constants."""
+    shape = (2, LANES)[3 - array.ndim :]
+
+    def lower(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        view = context.make_array(array)(context, builder, values[0])
+        count = builder.extract_value(view.shape, 0)
+        view.shape = cgutils.pack_array(builder, [count, *map(cgutils.intp_t, shape)])
+        view.strides = cgutils.pack_array(builder, [cgutils.intp_t(n) for n in _strides((1, *shape))])
+        return impl_ret_borrowed(context, builder, array, view._getvalue())
+
+    return (array(array), lower) if array.layout == "C" and array.ndim in (2, 3) else None
+
+
+def stack_array(*shape: int) -> Any:
+    """Makes a function that gives kernels uninitialised room of this shape on the stack."""
 
     @intrinsic
     def allocate(_typing: Any) -> Any:
-        kind = types.Array(types.float32, 2, "C")
+        kind = types.Array(types.float32, len(shape), "C")
 
         def lower(context: Any, builder: Any, _signature: Any, _values: Any) -> Any:
             array = context.make_array(kind)(context, builder)
-            room = cgutils.alloca_once(builder, ir.IntType(8), rows * columns * 4)
+            room = cgutils.alloca_once(builder, ir.IntType(8), 4 * math.prod(shape))
             room.align = 64
-            shape, strides = ([cgutils.intp_t(n) for n in pair] for pair in ((rows, columns), (4 * columns, 4)))
+            sizes, strides = ([cgutils.intp_t(n) for n in each] for each in (shape, _strides(shape)))
             data = builder.bitcast(room, array.data.type)
-            context.populate_array(array, data=data, shape=shape, strides=strides, itemsize=4, meminfo=None)
+            context.populate_array(array, data=data, shape=sizes, strides=strides, itemsize=4, meminfo=None)
             return array._getvalue()
 
         return kind(), lower

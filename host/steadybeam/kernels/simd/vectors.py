@@ -22,6 +22,8 @@ FLOATS = ir.VectorType(ir.FloatType(), LANES)
 INTEGERS = ir.VectorType(ir.IntType(32), LANES)
 _PAIR = ir.LiteralStructType([FLOATS, FLOATS])
 _FLAGS = ("contract", "nsz", "arcp")
+_SUM_FLAGS = (*_FLAGS, "reassoc")
+"""Terms may be added in any order, so that a complex product joins a sum in four fused multiply-adds, and not six."""
 
 
 class VectorType(types.Type):
@@ -57,7 +59,7 @@ def from_parts(builder: Any, parts: list[Any]) -> Any:
 
 
 def _add(builder: Any, a: list[Any], b: list[Any]) -> list[Any]:
-    return [builder.fadd(x, y, flags=_FLAGS) for x, y in zip(a, b, strict=False)] + a[len(b) :] + b[len(a) :]
+    return [builder.fadd(x, y, flags=_SUM_FLAGS) for x, y in zip(a, b, strict=False)] + a[len(b) :] + b[len(a) :]
 
 
 def _subtract(builder: Any, a: list[Any], b: list[Any]) -> list[Any]:
@@ -192,14 +194,16 @@ def pair_means(_typing: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
-def exponent(_typing: Any, x: Any) -> Any:
-    """floor(log2(x)) of positive numbers."""
+def linear_log2(_typing: Any, x: Any) -> Any:
+    """e + f and f, where a positive x is (1 + f) 2**e. They come from reading its bits as a whole number."""
 
-    def emit(builder: Any, x: Any) -> list[Any]:
-        biased = builder.lshr(builder.bitcast(x, INTEGERS), ir.Constant(INTEGERS, 23))
-        return [builder.sitofp(builder.sub(biased, ir.Constant(INTEGERS, 127)), FLOATS)]
+    def lower(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        bits = builder.sub(builder.bitcast(values[0], INTEGERS), ir.Constant(INTEGERS, 127 << 23))
+        both = bits, builder.and_(bits, ir.Constant(INTEGERS, (1 << 23) - 1))
+        unit = ir.Constant(FLOATS, 2.0**-23)
+        return cgutils.pack_array(builder, [builder.fmul(builder.sitofp(each, FLOATS), unit) for each in both])
 
-    return _lowered(REAL, (x,), emit)
+    return types.UniTuple(REAL, 2)(x), lower
 
 
 @intrinsic

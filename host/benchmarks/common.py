@@ -1,6 +1,8 @@
 """What the benchmarks share: options, sounds and tables."""
 
 import argparse
+import os
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +17,7 @@ from steadybeam.scoring.table import print_table as print_table
 
 IMAGES = Path(__file__).parents[2] / "docs" / "images"
 FULL_SCALE = 32768
+_AVX2 = {"NUMBA_CPU_NAME": "x86-64-v3", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+f16c"}
 
 
 def options(description: str | None, trials: int) -> argparse.Namespace:
@@ -23,6 +26,15 @@ def options(description: str | None, trials: int) -> argparse.Namespace:
     parser.add_argument("--trials", type=int, default=trials, help="draws of voices and positions for each condition")
     parser.add_argument("--images", type=Path, default=IMAGES, help="where the picture goes")
     return parser.parse_args()
+
+
+def parse_timing_options(parser: argparse.ArgumentParser) -> argparse.Namespace:
+    """Adds `--avx2`, for which it starts the program again: Numba chooses the instructions when it is imported."""
+    parser.add_argument("--avx2", action="store_true", help="keep the engine to AVX2, on a processor with AVX-512")
+    parsed = parser.parse_args()
+    if parsed.avx2 and not _AVX2.items() <= os.environ.items():
+        os.execve(sys.executable, sys.orig_argv, os.environ | _AVX2)
+    return parsed
 
 
 def clip(folder: Path, index: int) -> NDArray[np.float32]:

@@ -13,7 +13,7 @@ import soundfile
 from websockets.sync.client import ClientConnection, connect
 
 from benchmarks import speex
-from benchmarks.common import print_table
+from benchmarks.common import parse_timing_options, print_table
 from benchmarks.live_scene import Run, write_scene
 from steadybeam.constants import RATE
 
@@ -69,7 +69,7 @@ def measure(scene: Path, viewers: int | None, seconds: float, peer_load: float) 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=10)
-    seconds = parser.parse_args().seconds
+    seconds = parse_timing_options(parser).seconds
     rows = []
     for mics, sound, audiences in CASES:
         with tempfile.TemporaryDirectory() as folder:

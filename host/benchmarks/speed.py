@@ -1,6 +1,6 @@
 """The engine's processor time by block size, array and method; its slowest blocks; and how long commands take.
 
-python -m benchmarks.speed [SECTION ...]
+python -m benchmarks.speed [--avx2] [SECTION ...]
 """
 
 import argparse
@@ -20,7 +20,7 @@ import numpy as np
 
 import steadybeam
 from benchmarks import speex
-from benchmarks.common import print_table, ring
+from benchmarks.common import parse_timing_options, print_table, ring
 from steadybeam.bundled import EXAMPLES
 from steadybeam.checks.timing import time_blocks
 from steadybeam.cli import COMMANDS
@@ -83,12 +83,17 @@ def tail() -> None:
     assert rendering.playback is not None
     rendering.playback[32 * RATE :] = np.roll(rendering.playback, RATE // 8, axis=0)[32 * RATE :]
     hops = list(rendering.blocks(HOP))
-    times_ms = 1000 * np.array([time_blocks(Engine(ring(6)), hops).processor_s for _ in range(ROUNDS)])
+    at_once, paced = (time_blocks(Engine(ring(6)), hops, paced) for paced in (False, True))
+    times_s = {
+        "Back to back, of the processor": at_once.processor_s,
+        "Paced, of the processor": paced.processor_s,
+        "Paced, by the clock": paced.clock_s,
+    }
     rows = [
-        [name, *(f"{ms:.3f}" for ms in np.percentile(times, (50, 99, 99.9, 100)))]
-        for name, times in ((f"All {ROUNDS} rounds", times_ms), ("Each block's quickest round", times_ms.min(axis=0)))
+        [name, *(f"{1000 * time_s:.2f}" for time_s in np.percentile(times, (50, 99, 99.9, 100)))]
+        for name, times in times_s.items()
     ]
-    title = f"Processor ms per block of 16 ms, with six microphones and music, over {len(hops):,} blocks"
+    title = f"Milliseconds per block of 16 ms, with six microphones and music, over {len(hops):,} blocks"
     print_table(title, ["", "Median", "99 %", "99.9 %", "Worst"], rows)
 
 
@@ -139,7 +144,7 @@ def main() -> None:
     sections = {section.__name__: section for section in (blocks, arrays, methods, tail, start, commands)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"of {', '.join(sections)} (default: all)")
-    chosen = parser.parse_args().sections or sections
+    chosen = parse_timing_options(parser).sections or sections
     if unknown := set(chosen) - set(sections):
         parser.error(f"there is no section {min(unknown)}; choose from {', '.join(sections)}")
     for name in chosen:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from steadybeam.constants import RATE
 from steadybeam.engine import Engine
 from steadybeam.inputs import Block
 from steadybeam.kernels.stopwatch import Stage
@@ -18,10 +19,13 @@ class BlockTimes(NamedTuple):
     """Also counts the time in which other programs had the core."""
 
 
-def time_blocks(engine: Engine, blocks: Sequence[Block]) -> BlockTimes:
+def time_blocks(engine: Engine, blocks: Sequence[Block], paced: bool = False) -> BlockTimes:
+    """Paced, it sleeps for as long as each block lasts, so that each finds the caches cold as in a live run."""
     engine.warm_up(playback=blocks[0].playback is not None)
     times_s = np.empty((2, len(blocks)))
     for index, block in enumerate(blocks):
+        if paced:
+            time.sleep(len(block.audio) / RATE)
         clock_s, processor_s = time.perf_counter(), time.thread_time()
         engine.feed(block)
         times_s[:, index] = time.thread_time() - processor_s, time.perf_counter() - clock_s

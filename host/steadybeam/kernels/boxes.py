@@ -5,14 +5,22 @@ kernels, which for a whole method also takes seconds and a hundred megabytes to 
 """
 
 import ctypes
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core.typing.templates import AttributeTemplate
-from numba.extending import NativeValue, infer_getattr, lower_getattr_generic, models, register_model, unbox
+from numba.extending import (
+    NativeValue,
+    infer_getattr,
+    lower_getattr_generic,
+    models,
+    register_model,
+    typeof_impl,
+    unbox,
+)
 
 Contents = TypeVar("Contents")
 
@@ -21,17 +29,23 @@ class _Lid(NamedTuple):
     contents: Any
 
 
-class Box(Generic[Contents]):
+class Box(int, Generic[Contents]):
     """Holds a named tuple of arrays, numbers and other tuples, which a kernel reads as `contents`.
 
     A named tuple that holds named tuples stays in the box. Kernels read its fields or pass it on, but cannot unpack it.
+    As an `int` it is the address, which a call can then read without looking up an attribute.
     """
 
-    def __init__(self, contents: Contents) -> None:
-        self.contents = contents
-        self._numba_type_ = _Reference(numba.typeof(_Lid(contents)))
-        self._memory = _laid_out(_Lid(contents))
-        self._address = ctypes.addressof(self._memory)
+    contents: Contents
+
+    def __new__(cls, contents: Contents) -> Self:
+        memory = _laid_out(_Lid(contents))
+        box = super().__new__(cls, ctypes.addressof(memory))
+        vars(box).update(contents=contents, _memory=memory, _numba_type_=_Reference(numba.typeof(_Lid(contents))))
+        return box
+
+
+typeof_impl.register(Box, lambda box, _: box._numba_type_)
 
 
 def _laid_out(value: Any) -> Any:
@@ -113,7 +127,4 @@ def _load_constant(builder: Any, at: Any) -> Any:
 
 @unbox(_Reference)
 def _unbox(_reference: _Reference, box: Any, python: Any) -> NativeValue:
-    number = python.pyapi.object_getattr_string(box, "_address")
-    address = python.pyapi.long_as_voidptr(number)
-    python.pyapi.decref(number)
-    return NativeValue(address)
+    return NativeValue(python.pyapi.long_as_voidptr(box))

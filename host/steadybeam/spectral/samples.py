@@ -11,8 +11,9 @@ from steadybeam.kernels.compiled import Floats, inlined, kernel
 Samples = NDArray[Any]
 """[sample, channel] of float32 or int16, contiguous and writeable. Any other kind of array would compile a kernel."""
 
-FLOAT32, INT16 = np.dtype(np.float32), np.dtype(np.int16)
-NO_PLAYBACK = {dtype: np.empty((0, 1), dtype) for dtype in (FLOAT32, INT16)}
+FLOAT32 = np.dtype(np.float32)
+_KERNELS_READ = {FLOAT32, np.dtype(np.int16)}
+NO_PLAYBACK = {dtype: np.empty((0, 1), dtype) for dtype in _KERNELS_READ}
 _LOUDEST = np.float32(1e5)
 """Far past full scale, and past unscaled 16-bit samples. Powers of louder input would overflow a float32."""
 
@@ -25,18 +26,18 @@ def as_samples(audio: ArrayLike, playback: ArrayLike | None, channels: int) -> t
     played = _formed(playback, "the playback", (1, 2))
     if len(played) != len(heard):
         raise SteadybeamError(f"{len(played)} samples of playback came with {len(heard)} of audio; give as many")
-    return (heard, played) if heard.dtype is played.dtype else (as_floats(heard), as_floats(played))
+    return (heard, played) if heard.dtype == played.dtype else (as_floats(heard), as_floats(played))
 
 
 def _formed(values: ArrayLike, name: str, channels: tuple[int, ...]) -> Samples:
-    samples = np.asarray(values)
+    samples = values if type(values) is np.ndarray else np.asarray(values)
     if samples.ndim == 1:
         samples = samples[:, None]
     if samples.ndim != 2 or samples.shape[1] not in channels:
         expected = " or ".join(map(str, channels))
         raise SteadybeamError(f"{name} has shape {np.shape(values)}; give [sample, channel] with {expected} channels")
     dtype = samples.dtype
-    if dtype is FLOAT32 or dtype is INT16:
+    if dtype in _KERNELS_READ:
         return samples if samples.flags.carray else samples.copy()
     if dtype.kind != "f" and (dtype.kind != "i" or dtype.itemsize not in (2, 4)):
         raise SteadybeamError(f"{name} holds {dtype}; give floats, int16 or int32")

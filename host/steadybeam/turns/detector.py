@@ -33,8 +33,10 @@ class TurnDetector:
         self.endpointer = Endpointer(pause_s)
         self._all_talkers = all_talkers
         self._lead_s, self._tail_s = _OWN_MARGINS_S if all_talkers else _OUTPUT_MARGINS_S
-        self._recent: deque[tuple[int, int, Floats]] = deque()
-        """(id, first sample, audio). Copies, since the caller may change what it was given."""
+        self._recent: deque[tuple[int, int, bytearray]] = deque()
+        """(id, first sample, audio), in stretches of a second: joining a long turn's hops would take milliseconds."""
+        self._growing: dict[int, tuple[int, bytearray]] = {}
+        """The end and the audio of each id's newest stretch."""
         self._corrections: deque[_Correction] = deque(maxlen=256)
         self._given: deque[tuple[int, int]] = deque(maxlen=64)
         """(id, end) of the newest utterances' audio, so that no word is given twice."""
@@ -44,13 +46,15 @@ class TurnDetector:
     def keep(self, start: int, output: Floats, voices: list[Voice]) -> None:
         """Takes the audio of the frames that the endpointer has just seen. The output begins at sample `start`."""
         if self._all_talkers:
-            self._recent += [(voice.id, voice.start, voice.audio.copy()) for voice in voices]
+            for voice in voices:
+                self._append(voice.id, voice.start, voice.audio)
         else:
-            self._recent.append((_OUTPUT, start, output.copy()))
+            self._append(_OUTPUT, start, output)
         if start > self._trim_at:
             self._trim_at = start + RATE
+            self._growing.clear()
             oldest = (min(self._starts_s.values(), default=start / RATE) - _UNCONFIRMED_S) * RATE
-            while self._recent and self._recent[0][1] + len(self._recent[0][2]) < oldest:
+            while self._recent and self._recent[0][1] + len(self._recent[0][2]) // 4 < oldest:
                 self._recent.popleft()
 
     def take(self) -> list[Turn]:
@@ -61,6 +65,14 @@ class TurnDetector:
         """Adds the ends of the utterances in progress to the last turns of an input of this length."""
         endpoint(self.endpointer.state, np.empty(0, TRACK_ROW), (samples + HOP) / RATE, False)
         return [_within(turn, samples) for turn in flushed + self.take()]
+
+    def _append(self, talker: int, start: int, audio: Floats) -> None:
+        end, stretch = self._growing.get(talker, (None, None))
+        if stretch is None or start != end:
+            stretch = bytearray()
+            self._recent.append((talker, start, stretch))
+        stretch += audio.tobytes()
+        self._growing[talker] = start + len(audio), stretch
 
     def _note(
         self,
@@ -102,9 +114,9 @@ class TurnDetector:
 
     def _cut(self, talker: int, first: int, last: int) -> Floats:
         cut = np.zeros(last - first, np.float32)
-        for whose, start, audio in self._recent:
-            if whose == talker and start < last and start + len(audio) > first:
-                part = audio[max(first - start, 0) : last - start]
+        for whose, start, stretch in self._recent:
+            if whose == talker and start < last:
+                part = np.frombuffer(stretch, np.float32)[max(first - start, 0) : last - start]
                 cut[max(start - first, 0) :][: len(part)] = part
         return cut
 

@@ -146,33 +146,35 @@ def aim(response: ArrayResponse, world_from_array: Floats, directions: Direction
 @inlined
 def steer_across(response: ArrayResponse, body: int, directions: Directions, vectors: int, k: int, out: Floats) -> None:
     """Fills [vector of directions, microphone, real or imaginary, lane] with bin `k` of the first so many vectors."""
-    for mic in range(len(response.axes)):
-        cosines, turns, gains = (
-            directions.cosines[mic],
-            response.turns[body, mic, :, k],
-            response.gains[body, mic, :, k],
-        )
-        if response.bodies[body]:
-            phase, gain = _terms(turns), _terms(gains)
+    if response.bodies[body]:
+        for mic in range(len(response.axes)):
+            turns, gains = _terms(response.turns[body, mic], k), _terms(response.gains[body, mic], k)
             for n in range(vectors):
-                cosine = load(cosines, (n * LANES,))
-                store(out, (n, mic, 0), rough_phasor(_quartic(phase, cosine)) * _quartic(gain, cosine))
-        else:
-            slope = turns[1]
+                cosine = load(directions.cosines, (mic, n * LANES))
+                store(out, (n, mic, 0), rough_phasor(_quartic(turns, cosine)) * _quartic(gains, cosine))
+    else:
+        for mic in range(len(response.axes)):
+            slope = response.turns[body, mic, 1, k]
             for n in range(vectors):
-                store(out, (n, mic, 0), rough_phasor(load(cosines, (n * LANES,)) * slope))
-        if len(response.measured):
-            measured, gathered = response.measured_by_bin[k, mic], _new_vector()
-            for n in range(vectors):
-                for lane in range(LANES):
-                    cell = directions.cells[n * LANES + lane]
-                    gathered[0, lane], gathered[1, lane] = measured[0, cell], measured[1, cell]
-                store(out, (n, mic, 0), load(out, (n, mic, 0)) * load(gathered, (0,)))
+                store(out, (n, mic, 0), rough_phasor(load(directions.cosines, (mic, n * LANES)) * slope))
+    if len(response.measured):
+        _apply_measured(response.measured_by_bin[k], directions.cells, vectors, out)
 
 
 @inlined
-def _terms(terms: Floats) -> tuple[float, ...]:
-    return terms[0], terms[1], terms[2], terms[3], terms[4]
+def _apply_measured(measured: Floats, cells: NDArray[np.int64], vectors: int, out: Floats) -> None:
+    gathered = _new_vector()
+    for n in range(vectors):
+        for mic in range(len(measured)):
+            for lane in range(LANES):
+                cell = cells[n * LANES + lane]
+                gathered[0, lane], gathered[1, lane] = measured[mic, 0, cell], measured[mic, 1, cell]
+            store(out, (n, mic, 0), load(out, (n, mic, 0)) * load(gathered, (0,)))
+
+
+@inlined
+def _terms(terms: Floats, k: int) -> tuple[float, ...]:
+    return terms[0, k], terms[1, k], terms[2, k], terms[3, k], terms[4, k]
 
 
 @inlined
@@ -182,11 +184,8 @@ def _quartic(terms: tuple[Vector, ...], x: Vector) -> Vector:
 
 
 @inlined
-def _polynomial(terms: Floats, k: int, cosine: float) -> Vector:
-    value = load(terms, (_TERMS - 1, k))
-    for term in range(_TERMS - 2, -1, -1):
-        value = value * cosine + load(terms, (term, k))
-    return value
+def _terms_across(terms: Floats, k: int) -> tuple[Vector, ...]:
+    return load(terms, (0, k)), load(terms, (1, k)), load(terms, (2, k)), load(terms, (3, k)), load(terms, (4, k))
 
 
 @kernel
@@ -199,7 +198,7 @@ def steer(response: ArrayResponse, direction: Floats, out: Floats) -> None:
             if not response.bodies[body]:
                 entry = phasor(load(turns, (1, k)) * cosine)
             else:
-                entry = phasor(_polynomial(turns, k, cosine)) * _polynomial(gains, k, cosine)
+                entry = phasor(_quartic(_terms_across(turns, k), cosine)) * _quartic(_terms_across(gains, k), cosine)
             if len(response.measured):
                 entry *= load(response.measured, (cell, mic, k))
             store(out, (mic, k), entry)

@@ -18,8 +18,10 @@ from steadybeam.tracking.settings import TrackerSettings
 _LEAST_BINS = 8
 _FRAMES_TOGETHER = 3
 """Sampled frames that are taken to come from one direction."""
-_FIRST_FRAMES, _LATER_EVERY = 60, 16
+_FIRST_FRAMES, _LATER_EVERY, _SETTLED_EVERY = 60, 16, 64
 """Every frame of the first second of speech is tested, and then one in so many."""
+_SETTLED = 10
+"""While every other body is behind by this many times the lead that it would need."""
 
 
 class BodyTest(NamedTuple):
@@ -51,7 +53,10 @@ def test_bodies(
     if bodies == 1 or len(weights) < _LEAST_BINS:
         return -1
     test.counts[0] += 1
-    every = 1 if test.counts[0] < _FIRST_FRAMES else _LATER_EVERY
+    settled = True
+    for body in range(bodies):
+        settled &= body == current or test.scores[body] < -_SETTLED * settings.body_score
+    every = 1 if test.counts[0] < _FIRST_FRAMES else _SETTLED_EVERY if settled else _LATER_EVERY
     if test.counts[0] % every:
         return -1
     for body in range(bodies):

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from steadybeam.constants import BIN_HZ, BINS
+from steadybeam.constants import BIN_HZ, BINS, MAX_MICS
 from steadybeam.kernels.compiled import Floats, inlined, kernel, zeros
-from steadybeam.kernels.simd import LANES, Vector, conj, join, load, minimum, norm, splat, sqrt, store
-from steadybeam.kernels.simd.memory import of_vectors
+from steadybeam.kernels.simd import LANES, Vector, join, load, minimum, norm, splat, sqrt, store
+from steadybeam.kernels.simd.memory import of_vectors, stack_array
 from steadybeam.network.bands import BANDS, FINE_BINS, POOL
 from steadybeam.network.features import noise_share
 from steadybeam.network.masks import DOMINANCE, SPEECH
@@ -26,6 +26,7 @@ _FULL_WORTH_HZ = 1200
 """Below this, bins compete for a place less well: they say little about direction."""
 _WORTH = 2 * np.log(np.clip(np.arange(BANDS) * BIN_HZ / _FULL_WORTH_HZ, 1e-9, 1), dtype=np.float32)
 """[band]: added to the log odds of dominance to rank the bands."""
+_new_bin = stack_array(MAX_MICS, 2)
 
 
 class Observations(NamedTuple):
@@ -144,27 +145,32 @@ def likelihood_ratios(
     observations: Observations, response: ArrayResponse, body: int, directions: Directions, count: int, ratios: Floats
 ) -> None:
     """Fills [chosen bin, direction] for the first `count` directions, by the model of one body."""
-    steering, x, mics = new_steering(), new_column(), len(observations.whitened)
+    steering, x, mics = new_steering(), _new_bin(), len(observations.whitened)
     for n in range(observations.chosen[0]):
         k = observations.bins[n]
         factor, lane = of_vectors(observations.factor[k // LANES]), k % LANES
         for mic in range(mics):
-            store(x, (mic, 0), join(observations.whitened[mic, 0, k], observations.whitened[mic, 1, k]))
+            x[mic, 0], x[mic, 1] = observations.whitened[mic, 0, k], -observations.whitened[mic, 1, k]
         steer_across(response, body, directions, count // LANES, k, steering)
         for vector in range(count // LANES):
-            length, inner, at = splat(0), join(0, 0), 0
-            for row in range(mics):
-                a = load(steering, (vector, row, 0))
-                for column in range(row):
-                    a += load(steering, (vector, column, 0)) * join(
-                        factor[at + column, 0, lane], factor[at + column, 1, lane]
-                    )
-                a *= factor[at + row, 0, lane]
-                store(steering, (vector, row, 0), a)
-                length += norm(a)
-                inner += a * conj(load(x, (row, 0)))
-                at += row + 1
-            store(ratios, (n, vector * LANES), likelihood_ratio(observations, norm(inner) / length))
+            match = _match(factor, lane, steering[vector, :mics], x)
+            store(ratios, (n, vector * LANES), likelihood_ratio(observations, match))
+
+
+@inlined
+def _match(factor: Floats, lane: int, steering: Floats, conjugate: Floats) -> Vector:
+    """Whitens a vector of directions in place, by one lane's factor, and gives their squared cosines with one bin."""
+    length, inner, first = splat(0), join(0, 0), 0
+    for row in range(len(steering)):
+        a = load(steering, (row, 0))
+        for column in range(row):
+            a += load(steering, (column, 0)) * join(factor[first + column, 0, lane], factor[first + column, 1, lane])
+        a *= factor[first + row, 0, lane]
+        store(steering, (row, 0), a)
+        length += norm(a)
+        inner += a * join(conjugate[row, 0], conjugate[row, 1])
+        first += row + 1
+    return norm(inner) / length
 
 
 @inlined

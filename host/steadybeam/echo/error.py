@@ -13,6 +13,7 @@ from steadybeam.kernels.compiled import Floats, kernel
 from steadybeam.kernels.fft import read_spectrum, to_bins, to_samples
 from steadybeam.kernels.records import Record
 from steadybeam.kernels.simd import LANES, conj, join, load, norm, splat, store
+from steadybeam.kernels.simd.memory import prefetch
 from steadybeam.kernels.structs import Struct
 from steadybeam.spectral.stft import TAPER
 
@@ -77,6 +78,7 @@ def innovate(error: Error, path: Path, reference: Reference, mics: int) -> None:
             pending = join(0, 0)
             for channel in range(reference.channels):
                 for p in range(PARTITIONS):
+                    prefetch(path.pending, (channel, mic, tile + 1, p, 0))
                     pending += load(path.pending, (channel, mic, tile, p, 0)) * load(reference.frames, (channel, p, k))
             left = load(error.innovation, (mic, k))
             store(error.innovation, (mic, k), left - pending)

@@ -17,6 +17,7 @@ from steadybeam.echo.reference import Reference
 from steadybeam.echo.settings import SETTINGS, power_ratio, room_decay, smoothing
 from steadybeam.kernels.compiled import Floats, inlined, kernel
 from steadybeam.kernels.simd import LANES, Vector, conj, join, load, maximum, minimum, norm, real, splat, store, total
+from steadybeam.kernels.simd.memory import prefetch
 from steadybeam.kernels.structs import Struct
 
 _REVERBERATION = power_ratio(SETTINGS.reverberation_db) * room_decay(SETTINGS.rt60_s) ** np.arange(PARTITIONS - 1)
@@ -90,6 +91,8 @@ def weigh(kalman: Kalman, reference: Reference, error: Error) -> None:
         for channel in range(reference.channels):
             for p in range(PARTITIONS):
                 x = load(reference.frames, (channel, p, k))
+                prefetch(kalman.gain, (channel, p, k + LANES))
+                prefetch(kalman.variance, (channel, p, k + LANES))
                 gain = load(kalman.variance, (channel, p, k)) * conj(x)
                 if k < _TONAL_BINS:
                     gain += _off_diagonal(kalman, k // LANES, channel * PARTITIONS + p, reference.channels * PARTITIONS)
@@ -120,6 +123,7 @@ def _off_diagonal(kalman: Kalman, tile: int, i: int, states: int) -> Vector:
     """The rest of the covariance's row `i`, times the conjugates."""
     product = join(0, 0)
     for j in range(i):
+        prefetch(kalman.covariance, (tile + 1, _pair(i, j), 0))
         product += load(kalman.covariance, (tile, _pair(i, j), 0)) * load(kalman.conjugates, (j, 0))
     pair = _pair(i + 1, i)
     for j in range(i + 1, states):

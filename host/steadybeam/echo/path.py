@@ -14,6 +14,7 @@ from steadybeam.kernels.compiled import Floats, inlined, kernel
 from steadybeam.kernels.fft import read_spectrum, to_bins, to_samples, write_spectrum
 from steadybeam.kernels.records import Record
 from steadybeam.kernels.simd import LANES, Vector, join, load, maximum, norm, splat, store, total
+from steadybeam.kernels.simd.memory import prefetch
 from steadybeam.kernels.structs import Integers, Struct
 
 TILES = ROW // LANES
@@ -42,6 +43,7 @@ def filtered(path: Path, reference: Reference, mic: int, tile: int, age: int) ->
     summed = join(0, 0)
     for channel in range(reference.channels):
         for p in range(PARTITIONS):
+            prefetch(path.weights, (channel, mic, tile + 1, p, 0))
             summed += load(path.weights, (channel, mic, tile, p, 0)) * load(
                 reference.blocks, (channel, p + age, tile * LANES)
             )

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from steadybeam.constants import BINS, HOP_S, MAX_TALKERS
 from steadybeam.kernels.compiled import Floats, inlined, kernel, zeros
 from steadybeam.kernels.simd import LANES, Vector, clip, conj, imag, join, load, maximum, norm, real, splat, store
-from steadybeam.kernels.simd.memory import of_vectors
+from steadybeam.kernels.simd.memory import of_vectors, prefetch
 from steadybeam.network.features import TINY, log_ratio, one_hop_later, store_rows
 from steadybeam.separation.settings import SeparatorSettings
 from steadybeam.spatial.response import ArrayResponse, diffuse_spacing
@@ -144,6 +144,9 @@ def _block(
         beamformer.factors[slot, block],
         beamformer.seen[slot],
     )
+    for at in range(len(covariance)):
+        prefetch(beamformer.covariances, (slot, block + 1, at, 0))
+        prefetch(beamformer.factors, (slot, block + 1, at, 0))
     x = new_column()
     summed, power = join(0, 0), splat(TINY * mics)
     for mic in range(mics):

@@ -60,6 +60,23 @@ def load(_typing: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_typing: Any, array: Any, index: Any) -> Any:
+    """Asks for what `load` would read to be brought into the cache, which a live hop finds cold.
+
+    The index may be past the end.
+    """
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        word = ir.IntType(32)
+        for at in () if CHECKS_BOUNDS else _addresses(context, builder, signature, values):
+            kind = ir.FunctionType(ir.VoidType(), [at.type, word, word, word])
+            function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+            builder.call(function, [at, word(0), word(2), word(1)])  # To be read, from the second level, as data.
+
+    return types.void(array, index), lower
+
+
+@intrinsic
 def store(_typing: Any, array: Any, index: Any, value: Any) -> Any:
     """The reverse of `load`."""
 

@@ -21,7 +21,7 @@ from benchmarks.arm.guest import Case
 from benchmarks.common import print_table, ring
 from steadybeam.bundled import load_voice
 from steadybeam.constants import HOP, HOP_S
-from steadybeam.engine import Engine
+from steadybeam.inputs import Bearing
 from steadybeam.simulate import Loudspeaker, Room, Scene, Source, make_music, render
 
 WHEELS = ("imufusion", "llvmlite", "numba", "numpy", "soxr")
@@ -40,7 +40,8 @@ def cases() -> dict[str, Case]:
         "With echo": replace(speech, loudspeaker=Loudspeaker(make_music(seconds, 0))),
     }
     blocks, split = {name: list(render(scene).blocks(HOP)) for name, scene in scenes.items()}, round(LEAD_IN_S / HOP_S)
-    return {name: Case(array, each[:split], each[split:-1]) for name, each in blocks.items()}
+    unlocked = {name: Case(array, each[:split], each[split:-1]) for name, each in blocks.items()}
+    return unlocked | {"Two talkers, one locked": unlocked["Two talkers"]._replace(target=Bearing(30))}
 
 
 def install(folder: Path) -> None:
@@ -68,8 +69,8 @@ def emulate(folder: Path, chosen: list[Case]) -> list[tuple[Counter[str], np.nda
 
 
 def difference_db(case: Case, emulated: np.ndarray) -> str:
-    engine = Engine(case.array)
-    native = np.concatenate([engine.feed(block).audio for block in case.lead_in + case.counted])[-len(emulated) :]
+    engine = case.led_in()
+    native = np.concatenate([engine.feed(block).audio for block in case.counted])
     difference = np.sum((emulated - native) ** 2)
     return f"{10 * np.log10(difference / np.sum(native**2)):.0f}" if difference else "None"
 

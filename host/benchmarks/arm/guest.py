@@ -11,13 +11,22 @@ from typing import NamedTuple
 import numpy as np
 from numba.core.registry import cpu_target
 
-from steadybeam import Block, Engine, MicArray
+from steadybeam import Block, Engine, Floor, MicArray
+from steadybeam.inputs import Target
 
 
 class Case(NamedTuple):
     array: MicArray
     lead_in: list[Block]
     counted: list[Block]
+    target: Target = Floor()
+
+    def led_in(self) -> Engine:
+        engine = Engine(self.array)
+        engine.follow(self.target)
+        for block in self.lead_in:
+            engine.feed(block)
+        return engine
 
 
 def snapshot(descriptor: int) -> np.ndarray:
@@ -39,9 +48,7 @@ def owners() -> list[tuple[int, str]]:
 
 def count(case: Case, descriptor: int) -> tuple[Counter[str], np.ndarray]:
     """Instructions per block by their owner, and the output."""
-    engine = Engine(case.array)
-    for block in case.lead_in:
-        engine.feed(block)
+    engine = case.led_in()
     before = snapshot(descriptor)
     results = [engine.feed(block) for block in case.counted]
     addresses, counts = snapshot(descriptor).T.astype(np.int64)

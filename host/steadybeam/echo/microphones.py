@@ -32,8 +32,7 @@ def append(mics: Microphones, hop: Floats) -> None:
     for mic in range(mics.count):
         for n in range(0, HOP, LANES):
             store(mics.samples, (mic, n), load(mics.samples, (mic, HOP + n)))
-        for n in range(HOP):
-            mics.samples[mic, HOP + n] = hop[mic, n]
+            store(mics.samples, (mic, HOP + n), load(hop, (mic, n)))
         sums = squares = splat(0)
         for n in range(HOP, WINDOW, LANES):
             sums += load(mics.samples, (mic, n))

@@ -10,12 +10,13 @@ from steadybeam.echo.layout import TINY
 from steadybeam.echo.microphones import Microphones
 from steadybeam.echo.settings import SETTINGS, power_ratio, smoothing
 from steadybeam.kernels.compiled import Floats, inlined, kernel
-from steadybeam.kernels.simd import LANES, load, splat, total
+from steadybeam.kernels.simd import LANES, load, splat, store, total
 from steadybeam.kernels.structs import Doubles, Struct
 
 _SMOOTHING, _FIT_SMOOTHING = smoothing(SETTINGS.energy_memory_s), smoothing(SETTINGS.fit_memory_s)
 _DIVERGED, _EXCELLENT = power_ratio(SETTINGS.divergence_db), power_ratio(SETTINGS.placed_db)
 _HEARD, _LEFT, _ESTIMATE = range(3)
+_RAMP = np.arange(HOP, dtype=np.float32) / HOP
 
 
 class Subtraction(Struct):
@@ -55,10 +56,10 @@ def subtract(subtraction: Subtraction, hop: Floats, mics: Microphones, error: Er
     subtraction.on = matched and subtraction.left < _DIVERGED * subtraction.heard
     subtraction.on_hops = subtraction.on_hops + 1 if subtraction.on else 0
     subtraction.steady = subtraction.on_hops > WINDOW // HOP
-    slope = (np.float32(subtraction.on) - before) / np.float32(HOP)
-    for mic in range(mics.count):
-        for n in range(HOP):
-            hop[mic, n] -= (before + slope * np.float32(n)) * error.echo[mic, n]
+    for n in range(0, HOP, LANES):
+        share = before + (subtraction.on - before) * load(_RAMP, (n,))
+        for mic in range(mics.count):
+            store(hop, (mic, n), load(hop, (mic, n)) - share * load(error.echo, (mic, n)))
 
 
 @inlined

@@ -3,6 +3,8 @@
 Even and odd samples are packed into 256 complex ones, which go through four radix-4 Stockham passes.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from steadybeam.constants import BINS, MAX_MICS, WINDOW
@@ -30,40 +32,67 @@ _TWIDDLES = _phasors(np.array([np.outer((1, 2, 3), np.arange(_QUARTER) // 4**n *
 _ODD_TWIDDLES = _phasors(0.25 + np.arange(BINS // 2) / WINDOW)
 
 
+Four = tuple[Vector, Vector, Vector, Vector]
+
+
 @inlined
-def _butterfly(x: Floats, k: int) -> tuple[Vector, Vector, Vector, Vector]:
-    a, b, c, d = load(x, (k,)), load(x, (k + _QUARTER,)), load(x, (k + 2 * _QUARTER,)), load(x, (k + 3 * _QUARTER,))
+def _get(x: Floats, k: int) -> Vector:
+    return load(x, (k,))
+
+
+@inlined
+def _put(x: Floats, k: int, z: Vector) -> None:
+    store(x, (k,), z)
+
+
+@inlined
+def _pack(samples: Floats, k: int) -> Vector:
+    even, odd = unzip_lanes(load(samples, (2 * k,)), load(samples, (2 * k + LANES,)))
+    return join(even, odd)
+
+
+@inlined
+def _unpack_conjugate(samples: Floats, k: int, z: Vector) -> None:
+    early, late = zip_lanes(real(z), imag(conj(z)))
+    store(samples, (2 * k,), early)
+    store(samples, (2 * k + LANES,), late)
+
+
+@inlined
+def _butterfly(get: Callable, x: Floats, k: int) -> Four:
+    a, b, c, d = get(x, k), get(x, k + _QUARTER), get(x, k + 2 * _QUARTER), get(x, k + 3 * _QUARTER)
     turned = join(imag(b - d), real(d - b))
     return (a + c) + (b + d), (a - c) + turned, (a + c) - (b + d), (a - c) - turned
 
 
 @inlined
-def _twiddled(x: Floats, k: int, twiddles: Floats) -> tuple[Vector, Vector, Vector, Vector]:
-    a, b, c, d = _butterfly(x, k)
+def _twiddled(get: Callable, x: Floats, k: int, twiddles: Floats) -> Four:
+    a, b, c, d = _butterfly(get, x, k)
     return a, b * load(twiddles, (0, k)), c * load(twiddles, (1, k)), d * load(twiddles, (2, k))
 
 
 @inlined
-def _store_four(y: Floats, start: int, step: int, vectors: tuple[Vector, Vector, Vector, Vector]) -> None:
+def _put_four(put: Callable, y: Floats, start: int, step: int, vectors: Four) -> None:
     for n in range(4):
-        store(y, (start + n * step,), vectors[n])
+        put(y, start + n * step, vectors[n])
 
 
 @inlined
-def _transform(x: Floats, y: Floats) -> None:
-    """The complex FFT of `x` in place, by way of `y`. The passes interleave their outputs 1, 4, 16 and 64 at a time."""
+def _transform(get: Callable, source: Floats, put: Callable, target: Floats) -> None:
+    """The complex FFT. The passes interleave their outputs 1, 4, 16 and 64 at a time."""
+    x, y = _new_row(), _new_row()
     for k in range(0, _QUARTER, LANES):
-        a, b, c, d = _twiddled(x, k, _TWIDDLES[0])
+        a, b, c, d = _twiddled(get, source, k, _TWIDDLES[0])
         (a, c), (b, d) = zip_lanes(a, c), zip_lanes(b, d)
-        _store_four(y, 4 * k, LANES, zip_lanes(a, b) + zip_lanes(c, d))
+        _put_four(_put, y, 4 * k, LANES, zip_lanes(a, b) + zip_lanes(c, d))
     for k in range(0, _QUARTER, LANES):
-        a, b, c, d = _twiddled(y, k, _TWIDDLES[1])
+        a, b, c, d = _twiddled(_get, y, k, _TWIDDLES[1])
         (a, c), (b, d) = zip_fours(a, c), zip_fours(b, d)
-        _store_four(x, 4 * k, LANES, zip_fours(a, b) + zip_fours(c, d))
+        _put_four(_put, x, 4 * k, LANES, zip_fours(a, b) + zip_fours(c, d))
     for k in range(0, _QUARTER, LANES):
-        _store_four(y, k // 16 * 64 + k % 16, 16, _twiddled(x, k, _TWIDDLES[2]))
+        _put_four(_put, y, k // 16 * 64 + k % 16, 16, _twiddled(_get, x, k, _TWIDDLES[2]))
     for k in range(0, _QUARTER, LANES):
-        _store_four(x, k, _QUARTER, _butterfly(y, k))
+        _put_four(put, target, k, _QUARTER, _butterfly(_get, y, k))
 
 
 @inlined
@@ -82,12 +111,9 @@ def _untangle(x: Floats, y: Floats, scale: float, sign: float) -> None:
 
 @kernel
 def to_bins(batch: Record, rows: int) -> None:
-    packed, work = _new_row(), _new_row()
+    packed = _new_row()
     for row in range(rows):
-        for k in range(0, BINS, LANES):
-            even, odd = unzip_lanes(load(batch.samples, (row, 2 * k)), load(batch.samples, (row, 2 * k + LANES)))
-            store(packed, (k,), join(even, odd))
-        _transform(packed, work)
+        _transform(_pack, batch.samples[row], _put, packed)
         packed[0, BINS], packed[1, BINS] = packed[0, 0], packed[1, 0]
         _untangle(packed, batch.spectra[row], 0.5, 1.0)
 
@@ -95,34 +121,29 @@ def to_bins(batch: Record, rows: int) -> None:
 @kernel
 def to_samples(batch: Record, rows: int) -> None:
     """The inverse. As in NumPy, the imaginary parts at 0 and 8 kHz are ignored."""
-    packed, work = _new_row(), _new_row()
+    packed = _new_row()
     for row in range(rows):
         _untangle(batch.spectra[row], packed, 1 / WINDOW, -1.0)
         first, last = batch.spectra[row, 0, 0] / WINDOW, batch.spectra[row, 0, BINS] / WINDOW
         packed[0, 0], packed[1, 0] = last + first, last - first
-        _transform(packed, work)
-        for k in range(0, BINS, LANES):
-            pairs = conj(load(packed, (k,)))
-            early, late = zip_lanes(real(pairs), imag(pairs))
-            store(batch.samples, (row, 2 * k), early)
-            store(batch.samples, (row, 2 * k + LANES), late)
+        _transform(_get, packed, _unpack_conjugate, batch.samples[row])
 
 
 @inlined
 def read_spectrum(batch: Record, row: int, spectrum: Floats) -> None:
     """To [real or imaginary, bin], with the bin at 8 kHz if there is room for it."""
-    _copy(batch.spectra[row], spectrum)
+    _copy_bins(batch.spectra[row], spectrum)
 
 
 @inlined
 def write_spectrum(batch: Record, row: int, spectrum: Floats) -> None:
     """The reverse. Without a bin at 8 kHz, that is zero."""
     batch.spectra[row, 0, BINS] = 0
-    _copy(spectrum, batch.spectra[row])
+    _copy_bins(spectrum, batch.spectra[row])
 
 
 @inlined
-def _copy(source: Floats, target: Floats) -> None:
+def _copy_bins(source: Floats, target: Floats) -> None:
     for k in range(0, BINS, LANES):
         store(target, (k,), load(source, (k,)))
     if min(source.shape[1], target.shape[1]) > BINS:

@@ -8,7 +8,7 @@ import numpy as np
 from steadybeam.constants import BINS, HOP_S, WINDOW
 from steadybeam.echo.error import Error
 from steadybeam.echo.kalman import Kalman
-from steadybeam.echo.layout import CENTRED, TINY
+from steadybeam.echo.layout import CENTRED, RADIANS, TINY
 from steadybeam.echo.loudspeaker import (
     CURVE,
     EXCURSION,
@@ -50,7 +50,6 @@ _SHARE = 0.6
 """Of a measurement that is believed: the frames before this one were played with older parameters."""
 _PAST_CURVE, _ALL_CURVE, _ROWS = range(PARAMETERS, PARAMETERS + 3)
 """Two more rows of derivatives, which become part of the corner's."""
-_RADIANS = (2 * np.pi * np.arange(BINS) / WINDOW).astype(np.float32)
 
 
 class Distortion(Struct):
@@ -114,7 +113,7 @@ def differentiate(distortion: Distortion, speaker: Loudspeaker, gain: Floats, ba
         read_spectrum(batch, row, rows_of[row])
     corner = corner_rad(p)
     for k in range(0, BINS, LANES):
-        w = load(_RADIANS, (k,))
+        w = load(RADIANS, (k,))
         poles = join(SHELF_RAD**2 - w * w, SHELF_DAMPING * SHELF_RAD * w)
         inverse = join(corner**2 - w * w, math.sqrt(2) * corner * w) * conj(poles) / norm(poles)
         by_corner = join(2 * corner**2, math.sqrt(2) * corner * w) * conj(poles) / norm(poles)

@@ -2,12 +2,10 @@
 
 import math
 
-import numpy as np
-
-from steadybeam.constants import BINS, HOP, HOP_S, RATE, WINDOW
+from steadybeam.constants import BINS, HOP, HOP_S, RATE
 from steadybeam.echo.error import Error
 from steadybeam.echo.kalman import Kalman
-from steadybeam.echo.layout import LEAD
+from steadybeam.echo.layout import LEAD, RADIANS
 from steadybeam.echo.playback import LAGS, REACH
 from steadybeam.echo.settings import SETTINGS, retention
 from steadybeam.kernels.compiled import inlined, kernel
@@ -26,7 +24,6 @@ _SIGNIFICANT = 2.0
 """Standard deviations."""
 _MAX_CORRECTION = 0.4
 """The share of an error that is corrected at once, since a correction takes over a hop to show."""
-_RADIANS = (2 * np.pi * np.arange(BINS) / WINDOW).astype(np.float32)
 
 
 class Alignment(Struct):
@@ -78,7 +75,7 @@ def correct(alignment: Alignment, error: Error, kalman: Kalman, mics: int) -> No
     """An echo that comes t samples later than its estimate Y leaves the error -j w t Y."""
     slope = curvature = splat(0)
     for k in range(0, BINS, LANES):
-        radians = load(_RADIANS, (k,))
+        radians = load(RADIANS, (k,))
         weight = radians * load(kalman.precision, (k,))
         for mic in range(mics):
             estimate = load(error.estimate, (mic, k))

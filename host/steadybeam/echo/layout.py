@@ -1,6 +1,8 @@
 """The sizes that the canceller's parts share. Spectra are [real or imaginary, bin]."""
 
-from steadybeam.constants import BINS, HOP
+import numpy as np
+
+from steadybeam.constants import BINS, HOP, WINDOW
 from steadybeam.kernels.compiled import Floats, inlined
 from steadybeam.kernels.simd import LANES, Vector, load, store
 
@@ -20,6 +22,8 @@ PADDED = PAD + ROW + PAD
 """A row with zeros on both sides, so that every bin has neighbours."""
 CHANNELS = 2
 """Playback is filtered as mid and side, so that mono, or two equal channels, leave the second filter idle."""
+RADIANS = (2 * np.pi * np.arange(BINS) / WINDOW).astype(np.float32)
+"""[bin]: its frequency, per sample."""
 TINY = 1e-12
 """A bin's power that counts as nothing: 40 dB under the noise of 16 bits. It keeps out denormals and zero divisors."""
 

@@ -8,17 +8,17 @@ from typing import Annotated
 
 import numpy as np
 
-from steadybeam.constants import BIN_HZ, BINS, HOP_S
+from steadybeam.constants import BIN_HZ, BINS
 from steadybeam.echo.layout import TINY
-from steadybeam.echo.settings import SETTINGS, power_ratio, retention, smoothing
+from steadybeam.echo.noise import Noise, track_noise
+from steadybeam.echo.settings import SETTINGS, power_ratio, retention
 from steadybeam.kernels.compiled import Floats, kernel
 from steadybeam.kernels.records import blank
-from steadybeam.kernels.simd import LANES, clip, load, log, maximum, minimum, norm, splat, sqrt, store, total
+from steadybeam.kernels.simd import LANES, clip, load, log, maximum, norm, splat, sqrt, store, total
 from steadybeam.kernels.structs import Struct, fields, layout
 from steadybeam.spectral.frames import Frames
 
 _SPEECH_BINS = round(SETTINGS.speech_band_hz / BIN_HZ)
-_SMOOTHING, _NOISE_RISE = smoothing(SETTINGS.noise_smoothing_s), power_ratio(SETTINGS.noise_rise_db_s * HOP_S)
 _OVER_NOISE, _OVER_RESIDUAL = map(power_ratio, SETTINGS.talk_margins_db)
 _MOST_EVIDENCE = 2.0
 """Of one bin, in nepers: a few loud ones are no voice."""
@@ -29,8 +29,7 @@ _NOISE_GAIN, _LEAST_SHARE = power_ratio(SETTINGS.masked_noise_db / 2), power_rat
 
 
 class _State(Struct):
-    smoothed: Annotated[Floats, BINS]
-    noise: Annotated[Floats, BINS]
+    noise: Noise
     near_share: Annotated[Floats, BINS]
     echo: float
     """The recent peak of its power."""
@@ -43,7 +42,7 @@ class Postfilter:
         self._least_gain = np.float32(least_gain)
         self._state = blank(layout(_State))
         state = fields(self._state, _State)
-        state.noise[:] = state.smoothed[:] = 1
+        state.noise.least[:] = state.noise.smoothed[:] = 1
 
     def process(self, frames: Frames) -> Floats:
         """The first microphone's [frame, real or imaginary, bin]. Without playback it is unchanged."""
@@ -69,12 +68,7 @@ def _measure(s: _State, spectrum: Floats, echo: Floats, residual: Floats) -> flo
     echoes = noises = evidence = splat(0)
     for k in range(0, BINS, LANES):
         power, left = norm(load(spectrum, (k,))) + TINY, load(residual, (k,))
-        smoothed = load(s.smoothed, (k,))
-        smoothed += _SMOOTHING * (power - smoothed)
-        noise = minimum(_NOISE_RISE * load(s.noise, (k,)), smoothed)
-        share = maximum(1 - left / power, _LEAST_SHARE)
-        store(s.smoothed, (k,), smoothed)
-        store(s.noise, (k,), noise)
+        noise, share = track_noise(s.noise, k, power), maximum(1 - left / power, _LEAST_SHARE)
         store(s.near_share, (k,), share)
         echoes += load(echo, (k,)) + left
         noises += noise

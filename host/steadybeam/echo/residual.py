@@ -9,16 +9,16 @@ from typing import Annotated
 
 import numpy as np
 
-from steadybeam.constants import BINS, HOP, RATE
-from steadybeam.echo.residual_features import BAND_OF_BIN, BANDS, NAMES
+from steadybeam.constants import BINS
+from steadybeam.echo.residual_features import BAND_OF_BIN, BANDS, NAMES, VERSION
 from steadybeam.errors import SteadybeamError
 from steadybeam.kernels.compiled import Floats, kernel
 from steadybeam.kernels.dense import LINEAR, RELU, REPLACE, dense
 from steadybeam.kernels.simd import LANES, load, sigmoid, splat, store, tanh, total
 from steadybeam.kernels.structs import Struct, layout
+from steadybeam.network.weights import read_weight_file
 
 WEIGHTS = Path(__file__).with_name("residual.npz")
-CONTRACT = f"{RATE} Hz, hops of {HOP}, {BANDS} bands of {', '.join(NAMES)}"
 UNITS = 16
 
 
@@ -48,12 +48,15 @@ class Network(Struct):
 
 @cache
 def read_weights(path: Path) -> dict[str, Floats]:
+    return read_weight_file(path, VERSION, _checked)
+
+
+def _checked(stored: dict[str, np.ndarray]) -> dict[str, Floats]:
     shapes = {name: kind[0].shape for name, kind in (layout(Weights).fields or {}).items()}
-    with np.load(path) as file:
-        weights = dict(file)
-    if str(weights.pop("contract", "")) != CONTRACT or {name: each.shape for name, each in weights.items()} != shapes:
-        raise SteadybeamError(f"{path} is not a residual echo estimator for {CONTRACT}; train it again")
-    return weights
+    for name, shape in shapes.items():
+        if name not in stored or stored[name].shape != shape:
+            raise SteadybeamError(f"has no {name} of shape {shape}; train it again with this version")
+    return {name: stored[name] for name in shapes}
 
 
 def prepare(network: Network) -> None:

@@ -9,10 +9,11 @@ from steadybeam.constants import BINS, HOP_S
 from steadybeam.echo.error import Error
 from steadybeam.echo.kalman import Kalman
 from steadybeam.echo.layout import PAD, PARTITIONS, TINY
+from steadybeam.echo.noise import Noise, track_noise
 from steadybeam.echo.path import Path
 from steadybeam.echo.path_change import PathChange
 from steadybeam.echo.reference import Reference
-from steadybeam.echo.settings import SETTINGS, power_ratio, room_decay, smoothing
+from steadybeam.echo.settings import SETTINGS, power_ratio, room_decay
 from steadybeam.kernels.compiled import Floats, inlined, kernel
 from steadybeam.kernels.simd import (
     LANES,
@@ -21,7 +22,6 @@ from steadybeam.kernels.simd import (
     exp,
     load,
     log,
-    minimum,
     norm,
     pair_means,
     splat,
@@ -60,11 +60,12 @@ NAMES = (
     "subtracting",
     "constant",
 )
+VERSION = 1
+"""Raise it when a feature changes its meaning, so that older weights are refused."""
 _POWERS = 8
 _OUTPUT, _ESTIMATE, _MISADJUSTMENT, _LEAVING, _DISTORTION, _HEARD, _INNOVATION, _ON_AXIS = range(_POWERS)
 _TAIL_RETENTION, _SPREAD_RETENTION = room_decay(SETTINGS.tail_rt60_s), room_decay(SETTINGS.spread_rt60_s)
 _RATTLE = power_ratio(SETTINGS.rattle_db)
-_NOISE_SMOOTHING, _NOISE_RISE = smoothing(SETTINGS.noise_smoothing_s), power_ratio(SETTINGS.noise_rise_db_s * HOP_S)
 _LEAK_STEP = math.log(power_ratio(SETTINGS.leak_learning_db_s * HOP_S))
 _AUDIBLE = power_ratio(20)
 """Over the noise: a cause says nothing about its leak until it is this loud."""
@@ -80,9 +81,8 @@ class Features(Struct):
     spread: Annotated[Floats, BANDS]
     """The distortion, as a room would draw it out."""
     previous: Annotated[Floats, BANDS]
-    smoothed: Annotated[Floats, BANDS]
-    noise: Annotated[Floats, BANDS]
-    """The least that the output's smoothed power has been of late."""
+    noise: Noise
+    """Of the output."""
     total_noise: float
     leaks: Annotated[Floats, 4, BANDS]
     """Running quantiles of the output's logarithm, over the estimate's and over the distortion's."""
@@ -91,7 +91,7 @@ class Features(Struct):
 
 def prepare(features: Features) -> None:
     features.leaks[:] = math.log(power_ratio(SETTINGS.first_leak_db))
-    features.noise[:] = np.inf
+    features.noise.least[:] = np.inf
 
 
 @kernel
@@ -147,9 +147,7 @@ def describe(features: Features, change: PathChange, clipped: float, motion: flo
         distortion = load(powers, (_DISTORTION, band))
         tail = _TAIL_RETENTION * load(f.tail, (band,)) + load(powers, (_LEAVING, band))
         spread = _SPREAD_RETENTION * load(f.spread, (band,)) + distortion
-        smoothed = load(f.smoothed, (band,))
-        smoothed += _NOISE_SMOOTHING * (output - smoothed)
-        noise = minimum(_NOISE_RISE * load(f.noise, (band,)), smoothed)
+        noise = track_noise(f.noise, band, output)
         levels = (
             estimate,
             load(powers, (_MISADJUSTMENT, band)),
@@ -161,7 +159,7 @@ def describe(features: Features, change: PathChange, clipped: float, motion: flo
             _quantile(f, 2, band, estimate, output, noise, _LOW_ODDS),
             _quantile(f, 3, band, distortion + _RATTLE * mean_estimate, output, noise, _LOW_ODDS),
             noise,
-            smoothed,
+            load(f.noise.smoothed, (band,)),
             load(f.previous, (band,)),
             mean_estimate,
             mean_output,
@@ -187,11 +185,9 @@ def describe(features: Features, change: PathChange, clipped: float, motion: flo
         store(f.tail, (band,), tail)
         store(f.spread, (band,), spread)
         store(f.previous, (band,), output)
-        store(f.smoothed, (band,), smoothed)
-        store(f.noise, (band,), noise)
     f.total_noise = 0
     for k in range(BINS):
-        f.total_noise += f.noise[BAND_OF_BIN[k]]
+        f.total_noise += f.noise.least[BAND_OF_BIN[k]]
 
 
 @inlined

@@ -9,8 +9,9 @@ from typing import Annotated
 
 import numpy as np
 
-from steadybeam.constants import BIN_HZ, BINS, HOP_S
+from steadybeam.constants import BIN_HZ, BINS
 from steadybeam.echo.layout import TINY
+from steadybeam.echo.noise import Noise, track_noise
 from steadybeam.echo.settings import SETTINGS, power_ratio, smoothing
 from steadybeam.kernels.compiled import Floats, inlined, kernel
 from steadybeam.kernels.records import blank
@@ -19,7 +20,6 @@ from steadybeam.kernels.structs import Struct, fields, layout
 from steadybeam.spectral.frames import Frames
 
 _SPEECH_BINS = round(SETTINGS.speech_band_hz / BIN_HZ)
-_SMOOTHING, _NOISE_RISE = smoothing(SETTINGS.noise_smoothing_s), power_ratio(SETTINGS.noise_rise_db_s * HOP_S)
 _SPEECH_SMOOTHING = smoothing(SETTINGS.speech_memory_s)
 _MARGIN, _LEAK = power_ratio(SETTINGS.residual_margin_db), power_ratio(SETTINGS.echo_margin_db)
 _DEPTH = power_ratio(SETTINGS.suppression_db)
@@ -33,7 +33,7 @@ _STARTING, _GOING_ON = 0.02, 0.99
 
 class _State(Struct):
     power: Annotated[Floats, BINS]
-    smoothed: Annotated[Floats, BINS]
+    minimum: Noise
     noise: Annotated[Floats, BINS]
     speech: Annotated[Floats, BINS]
     """Its variance, before this frame is filtered,"""
@@ -50,7 +50,7 @@ class ResidualSuppressor:
     def __init__(self) -> None:
         self._state = blank(layout(_State))
         state = fields(self._state, _State)
-        state.noise[:] = state.smoothed[:] = 1
+        state.minimum.least[:], state.minimum.smoothed[:] = 1 / _MINIMUM_BIAS, 1
 
     def process(self, frames: Frames) -> tuple[Floats, Floats]:
         """The gain [frame, bin], and the mean log likelihood ratio [frame] of residual echo against noise alone.
@@ -85,14 +85,12 @@ def _measure(s: _State, spectra: Floats, echo: Floats, residual: Floats) -> None
         for mic in range(len(spectra)):
             power += norm(load(spectra, (mic, k)))
         power /= len(spectra)
-        smoothed = (1 - _SMOOTHING) * load(s.smoothed, (k,)) + _SMOOTHING * power
-        noise = minimum(_NOISE_RISE * load(s.noise, (k,)), _MINIMUM_BIAS * smoothed)
+        noise = _MINIMUM_BIAS * track_noise(s.minimum, k, power)
         feared = _MARGIN * load(residual, (k,)) + _LEAK * load(echo, (k,))
         store(s.feared, (k,), feared)
         other = noise + feared
         speech = (1 - _SPEECH_SMOOTHING) * load(s.clean, (k,)) + _SPEECH_SMOOTHING * maximum(power - other, TINY)
         store(s.power, (k,), power)
-        store(s.smoothed, (k,), smoothed)
         store(s.noise, (k,), noise)
         store(s.speech, (k,), speech)
         wiener = speech / (speech + other)

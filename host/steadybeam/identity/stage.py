@@ -14,6 +14,7 @@ from steadybeam.identity.prints import CHUNK, CHUNK_ROWS, ENCODER_SCRATCH, encod
 from steadybeam.identity.weights import Classifier, Encoder, shipped
 from steadybeam.kernels.angles import DEGREE, apart
 from steadybeam.kernels.compiled import Floats, inlined, kernel
+from steadybeam.kernels.copying import copy
 from steadybeam.kernels.records import Record, blank, record
 from steadybeam.kernels.simd import LANES, load, maximum, norm, store
 from steadybeam.selection.slots import ACTIVE, MUSIC, PERSON, Slots, azimuth_rad_of
@@ -153,7 +154,7 @@ def _listen(state: Record, slots: Slots, sounds: Sounds, index: int) -> None:
     awake = index == BACKGROUND or (monitor["source"] != _EMPTY and monitor["silent_s"] < _LISTENING_S)
     if awake and not monitor["listening"]:
         monitor["sound"] = state["monitors"][BACKGROUND]["sound"]
-        _copy(state["classifier"]["state"][BACKGROUND], state["classifier"]["state"][index])
+        copy(state["classifier"]["state"][BACKGROUND], state["classifier"]["state"][index])
     monitor["listening"] = awake
     if monitor["source"] == _NO_TRACK:
         for k in range(0, BINS, LANES):
@@ -188,7 +189,7 @@ def _judge_kinds(identity: Identity, slots: Slots) -> None:
     classifier, people = state["classifier"], state["people"]
     for index, monitor in enumerate(state["monitors"]):
         if monitor["listening"]:
-            _copy(monitor["sound"]["step"], classifier["steps"][index])
+            copy(monitor["sound"]["step"], classifier["steps"][index])
     classify(identity.classifier, classifier)
     for index, monitor in enumerate(state["monitors"]):
         if people["now_s"] < _SETTLING_S or not _sounds(monitor, slots, index):
@@ -216,13 +217,13 @@ def _hear_voice(identity: Identity, slots: Slots, index: int) -> None:
     if monitor["silent_s"] > _LISTENING_S / 2:
         monitor["rows"] = 0
     if seat["person"] and monitor["silent_s"] < _SYLLABLE_GAP_S and not _crosses(people, slots, index):
-        _copy(row, monitor["chunk"][monitor["rows"]])
-        _copy(monitor["last_row"], monitor["chunk"][monitor["rows"], ROW_FEATURES:])
+        copy(row, monitor["chunk"][monitor["rows"]])
+        copy(monitor["last_row"], monitor["chunk"][monitor["rows"], ROW_FEATURES:])
         monitor["rows"] = (monitor["rows"] + 1) % CHUNK_ROWS
         if not monitor["rows"] and monitor["test"]["log_odds"] < 0:
             encode(identity.encoder, state["encoder"], monitor["chunk"], seat["heard"])
             recognition.recognise(people, identity.encoder.calibration, index)
-    _copy(row, monitor["last_row"])
+    copy(row, monitor["last_row"])
 
 
 @inlined
@@ -238,9 +239,3 @@ def _crosses(people: Record, slots: Slots, index: int) -> bool:
             mixed |= slot["activity"] > ACTIVE
             recognition.unsettle(people, index, slot["activity"] > ACTIVE)
     return mixed
-
-
-@inlined
-def _copy(source: Floats, target: Floats) -> None:
-    for k in range(0, len(source), LANES):
-        store(target, (k,), load(source, (k,)))

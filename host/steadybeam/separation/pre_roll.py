@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from steadybeam.constants import BINS
 from steadybeam.kernels.compiled import Floats, kernel, zeros
+from steadybeam.kernels.copying import copy
 from steadybeam.network.bands import BANDS
 from steadybeam.network.masks import CONTEXT
 from steadybeam.separation.streams import Streams, beamform, blend, refine_stream
@@ -27,15 +28,9 @@ def new_pre_roll(mic_count: int) -> PreRoll:
 
 
 @kernel
-def _copy(source: Floats, copy: Floats) -> None:
-    for index in range(source.size):
-        copy.flat[index] = source.flat[index]
-
-
-@kernel
 def keep(pre_roll: PreRoll, spectrum: Floats, context: Floats) -> None:
-    _copy(spectrum, pre_roll.spectra[pre_roll.kept[0] % FRAMES])
-    _copy(context, pre_roll.contexts[pre_roll.kept[0] % FRAMES])
+    copy(spectrum, pre_roll.spectra[pre_roll.kept[0] % FRAMES])
+    copy(context, pre_roll.contexts[pre_roll.kept[0] % FRAMES])
     pre_roll.kept[0] += 1
 
 

@@ -12,9 +12,10 @@ from torch.nn import functional
 from steadybeam.constants import HOP
 from steadybeam.echo import EchoCanceller
 from steadybeam.echo.canceller import State
-from steadybeam.echo.residual import CONTRACT, UNITS, WEIGHTS
-from steadybeam.echo.residual_features import BAND_OF_BIN, BANDS, NAMES
+from steadybeam.echo.residual import UNITS, WEIGHTS
+from steadybeam.echo.residual_features import BAND_OF_BIN, BANDS, NAMES, VERSION
 from steadybeam.kernels.structs import fields
+from steadybeam.network.weights import stated_signal
 from steadybeam.spectral.stft import Analysis
 from training.echo.scenes import SAMPLES, Take, random_take
 from training.sounds import Sounds
@@ -47,7 +48,8 @@ class Estimator(nn.Module):
     def save(self, path: Path) -> None:
         first, inputs, recurrent, last = (each.detach().numpy() for each in self.parameters())
         gates = {"own": inputs[:, :UNITS], "shared": inputs[:, UNITS:-1], "bias": inputs[:, -1]}
-        np.savez(path, contract=CONTRACT, first=first, recurrent=recurrent, last=last.reshape(2, UNITS), **gates)
+        others = {"first": first, "recurrent": recurrent, "last": last.reshape(2, UNITS)}
+        np.savez(path, allow_pickle=False, **gates, **others, **stated_signal(VERSION))
 
 
 def _band_powers(audio: NDArray) -> NDArray:

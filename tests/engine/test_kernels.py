@@ -109,14 +109,15 @@ def test_a_bins_likelihood_ratio_is_one_on_average_under_the_background_and_peak
     assert (ratios_of(steering_vectors(mics, directions)[5]).argmax(axis=1) == 5).all()
 
 
-@pytest.mark.parametrize("body", [0, 2])
+@pytest.mark.parametrize(("body", "measured"), [(0, False), (2, False), (0, True)])
 @pytest.mark.parametrize("tilt_deg", [0, 30])
 @pytest.mark.parametrize("count", [4, 7])
-def test_the_search_gives_every_cells_likelihood_ratio(body, tilt_deg, count):
+def test_the_search_gives_every_cells_likelihood_ratio(body, measured, tilt_deg, count):
     mics, settings, spectra = ring(count), TrackerSettings(), noise(20, count, BINS)
     background, search = new_background(mics), new_search(count, is_flat=True, is_line=False)
     observations = new_observations(count, background.factor, settings)
-    response, context = new_response(MicArray(mics), np.arange(count)), np.full((CONTEXT, BANDS), -9, np.float32)
+    array = MicArray(mics, response=1 + 0.3 * noise(1, count, BINS) if measured else None)
+    response, context = new_response(array, np.arange(count)), np.full((CONTEXT, BANDS), -9, np.float32)
     response.body[0], context[:, 20::5] = body, 9
     spectra += 2 * steering_vectors(mics, DIRECTIONS)[0] * noise(20, 1, BINS)
     for spectrum in split(spectra[:8]):  # Each of the first frames makes new factors.

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from steadybeam.array import MicArray
 from steadybeam.constants import BINS, MAX_MICS
 from steadybeam.kernels.compiled import Floats, inlined, kernel, zeros
-from steadybeam.kernels.simd import LANES, Vector, load, phasor, rough_phasor, store
+from steadybeam.kernels.simd import LANES, Vector, join, load, phasor, rough_phasor, splat, store
 from steadybeam.kernels.simd.memory import stack_array
 from steadybeam.spatial.matching import gains_in
 from steadybeam.spatial.sphere import scattering
@@ -27,7 +27,7 @@ _TERMS = 5
 _LARGEST_BODY_M = 0.15
 """In radius. Microphones that are further out are taken to be on arms."""
 _MEASURED_CELLS = 120
-_new_vector = stack_array(2, LANES)
+_new_vector, _new_origins = stack_array(2, LANES), stack_array(MAX_DIRECTIONS // LANES, LANES)
 _COSINES = np.cos(np.linspace(0, np.pi, 37))
 
 
@@ -44,7 +44,7 @@ class ArrayResponse(NamedTuple):
     measured: Floats
     """[azimuth, microphone, real or imaginary, bin]. Without a measurement it has no azimuths."""
     measured_by_bin: Floats
-    """The same as [bin, microphone, real or imaginary, azimuth]."""
+    """The same as [bin, microphone, real or imaginary, azimuth], in the first microphone's phase."""
 
 
 class Directions(NamedTuple):
@@ -72,12 +72,15 @@ def new_response(array: MicArray, live: NDArray[np.int64]) -> ArrayResponse:
         turns[:, on_it], gains[:, on_it] = (terms[:, None] for terms in _sphere_terms(radius_m, bodies))
     turns[:, :, 1] += TURNS_PER_BIN_M * np.outer(radii_m, np.arange(BINS))
 
-    measured = zeros(0, len(mics), 2, BINS)
+    table = np.zeros((0, len(mics), BINS), np.complex64)
     if array.response is not None:
         table = around(array.response[:, live], _MEASURED_CELLS) * gains_in(array.response[:, live])[:, None]
-        measured = np.stack([table.real, table.imag], axis=2).astype(np.float32)
+    relative = table * np.exp(-1j * np.angle(table[:, :1]))
+    measured, by_bin = (
+        np.stack([z.real, z.imag], axis=2).astype(np.float32, "C") for z in (table, relative.swapaxes(0, 2))
+    )
     axes = (mics / np.maximum(radii_m, 1e-9)[:, None]).astype(np.float32)
-    return ArrayResponse(axes, turns, gains, bodies, np.zeros(1, np.int64), measured, measured.swapaxes(0, 3).copy())
+    return ArrayResponse(axes, turns, gains, bodies, np.zeros(1, np.int64), measured, by_bin)
 
 
 def modelled_steering(array: MicArray, directions: NDArray[np.float64]) -> NDArray[np.complex64]:
@@ -145,20 +148,33 @@ def aim(response: ArrayResponse, world_from_array: Floats, directions: Direction
 
 @inlined
 def steer_across(response: ArrayResponse, body: int, directions: Directions, vectors: int, k: int, out: Floats) -> None:
-    """Fills [vector of directions, microphone, real or imaginary, lane] with bin `k` of the first so many vectors."""
+    """Fills [vector of directions, microphone, real or imaginary, lane] with bin `k` of the first so many vectors.
+
+    Phases are relative to the first microphone's, whose entry is therefore real.
+    """
+    cosines, turns, gains, origins = directions.cosines, response.turns[body], response.gains[body], _new_origins()
     if response.bodies[body]:
-        for mic in range(len(response.axes)):
-            turns, gains = _terms(response.turns[body, mic], k), _terms(response.gains[body, mic], k)
+        for mic in range(len(cosines)):
+            phase, gain = _terms(turns[mic], k), _terms(gains[mic], k)
             for n in range(vectors):
-                cosine = load(directions.cosines, (mic, n * LANES))
-                store(out, (n, mic, 0), rough_phasor(_quartic(turns, cosine)) * _quartic(gains, cosine))
+                cosine = load(cosines, (mic, n * LANES))
+                _place(_quartic(phase, cosine), _quartic(gain, cosine), n, mic, origins, out)
     else:
-        for mic in range(len(response.axes)):
-            slope = response.turns[body, mic, 1, k]
+        for mic in range(len(cosines)):
+            slope = turns[mic, 1, k]
             for n in range(vectors):
-                store(out, (n, mic, 0), rough_phasor(load(directions.cosines, (mic, n * LANES)) * slope))
+                _place(load(cosines, (mic, n * LANES)) * slope, splat(1), n, mic, origins, out)
     if len(response.measured):
         _apply_measured(response.measured_by_bin[k], directions.cells, vectors, out)
+
+
+@inlined
+def _place(turns: Vector, gain: Vector, n: int, mic: int, origins: Floats, out: Floats) -> None:
+    if mic:
+        store(out, (n, mic, 0), rough_phasor(turns + load(origins, (n, 0))) * gain)
+    else:
+        store(origins, (n, 0), 0 - turns)
+        store(out, (n, 0, 0), join(gain, 0))
 
 
 @inlined

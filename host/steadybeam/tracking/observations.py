@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from steadybeam.constants import BIN_HZ, BINS, MAX_MICS
 from steadybeam.kernels.compiled import Floats, inlined, kernel, zeros
-from steadybeam.kernels.simd import LANES, Vector, join, load, minimum, norm, splat, sqrt, store
+from steadybeam.kernels.simd import LANES, Vector, join, load, minimum, norm, real, splat, sqrt, store
 from steadybeam.kernels.simd.memory import of_vectors, stack_array
 from steadybeam.network.bands import BANDS, FINE_BINS, POOL
 from steadybeam.network.features import noise_share
@@ -158,13 +158,22 @@ def likelihood_ratios(
 
 
 @inlined
+def _entry(factor: Floats, index: int, lane: int) -> Vector:
+    return join(factor[index, 0, lane], factor[index, 1, lane])
+
+
+@inlined
 def _match(factor: Floats, lane: int, steering: Floats, conjugate: Floats) -> Vector:
-    """Whitens a vector of directions in place, by one lane's factor, and gives their squared cosines with one bin."""
-    length, inner, first = splat(0), join(0, 0), 0
-    for row in range(len(steering)):
-        a = load(steering, (row, 0))
-        for column in range(row):
-            a += load(steering, (column, 0)) * join(factor[first + column, 0, lane], factor[first + column, 1, lane])
+    """Whitens a vector of directions by one lane's factor, and gives their squared cosines with one bin.
+
+    The first microphone's entry is real, which halves its share of the work.
+    """
+    lead = real(load(steering, (0, 0))) * factor[0, 0, lane]
+    length, inner, first = lead * lead, lead * join(conjugate[0, 0], conjugate[0, 1]), 1
+    for row in range(1, len(steering)):
+        a = load(steering, (row, 0)) + lead * _entry(factor, first, lane)
+        for column in range(1, row):
+            a += load(steering, (column, 0)) * _entry(factor, first + column, lane)
         a *= factor[first + row, 0, lane]
         store(steering, (row, 0), a)
         length += norm(a)

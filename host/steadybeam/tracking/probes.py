@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from steadybeam.kernels.angles import DEGREE
+from steadybeam.kernels.angles import DEGREE, wrapped
 from steadybeam.kernels.compiled import Floats, inlined, kernel, zeros
+from steadybeam.kernels.simd import LANES, imag, load, phasor, real, store
 from steadybeam.spatial.response import ArrayResponse, Directions, aim, new_directions
-from steadybeam.spatial.steering import unit_vector
 from steadybeam.tracking.common_turn import Turn, share_turn
 from steadybeam.tracking.front_back import candidate, competing, survey
 from steadybeam.tracking.movement import correct
@@ -29,11 +29,13 @@ _BEST_FRAME = 2 * DEGREE
 
 class Fan(NamedTuple):
     directions: Directions
+    angles: Floats
+    """[azimuth or elevation, probe]"""
     priors: Floats
 
 
 def new_fan(mic_count: int) -> Fan:
-    return Fan(new_directions(mic_count, np.zeros((MAX_PROBES, 3))), zeros(MAX_PROBES))
+    return Fan(new_directions(mic_count, np.zeros((MAX_PROBES, 3))), zeros(2, MAX_PROBES), zeros(MAX_PROBES))
 
 
 @inlined
@@ -65,7 +67,11 @@ def fan_out(fan: Fan, track: Track, response: ArrayResponse, world_from_array: F
         else:
             azimuth, elevation = candidate(track, index - AROUND)
             weights[index] = track["cone_odds"][index - AROUND]
-        units[0, index], units[1, index], units[2, index] = unit_vector(azimuth, elevation)
+        fan.angles[0, index], fan.angles[1, index] = wrapped(azimuth), elevation
+    for n in range(0, probes, LANES):
+        around, up = phasor(load(fan.angles, (0, n)) / math.tau), phasor(load(fan.angles, (1, n)) / math.tau)
+        for axis, part in enumerate((real(around) * real(up), imag(around) * real(up), imag(up))):
+            store(units, (axis, n), part)
     aim(response, world_from_array, fan.directions, probes)
     mass = 0.5 if len(weights) > AROUND else 1.0  # The candidates on a cone together count as much as the track.
     _softmax(weights[:AROUND], mass)

@@ -19,6 +19,22 @@ def test_converges_in_constant_double_talk(mics):
     assert reduction_db(echo, music()) > 32
 
 
+def test_reusing_the_last_hops_estimate_changes_nothing():
+    """A limiter starts at 1.2 s, and the delay then jumps, so the filter and its reference change in every way."""
+    played = music()[: 3 * RATE // HOP * HOP].reshape(-1, 1)
+    heard = switched(switched(echo_of(music()), echo_of(limited(music())), 1.2), np.roll(echo_of(music()), 700, 0), 2)
+    reusing, afresh, reused = EchoCanceller(heard.shape[1]), EchoCanceller(heard.shape[1]), 0
+    for start in range(0, len(played), HOP):
+        hop = heard[start : start + HOP], played[start : start + HOP]
+        afresh.state[:] = reusing.state
+        afresh.state["error"]["changes"] = -2
+        before = reusing.state["error"]["changes"].item()
+        expected, power = afresh.process(*hop).echo_power, reusing.process(*hop).echo_power
+        np.testing.assert_allclose(power, expected, atol=1e-4 * expected.max())
+        reused += reusing.state["error"]["changes"].item() == before + 1
+    assert 0 < reused < len(played) // HOP
+
+
 def test_converges_under_a_talker_as_loud_as_the_echo():
     assert reduction_db(echo_of(music()), music(), near=talker(0.05)) > 23
 

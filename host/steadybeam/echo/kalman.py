@@ -152,6 +152,5 @@ def update(kalman: Kalman, path: Path, reference: Reference, error: Error) -> No
             step = conj(load(kalman.conjugates, (i, 0))) * (-_YIELD * load(kalman.precision, (k,)))
             for j in range(i):
                 at = k // LANES, _pair(i, j), 0
-                store(
-                    kalman.covariance, at, _LEAK * load(kalman.covariance, at) + step * load(kalman.conjugates, (j, 0))
-                )
+                change = step * load(kalman.conjugates, (j, 0))
+                store(kalman.covariance, at, _LEAK * load(kalman.covariance, at) + change)

@@ -44,9 +44,8 @@ def filtered(path: Path, reference: Reference, mic: int, tile: int, age: int) ->
     for channel in range(reference.channels):
         for p in range(PARTITIONS):
             prefetch(path.weights, (channel, mic, tile + 1, p, 0))
-            summed += load(path.weights, (channel, mic, tile, p, 0)) * load(
-                reference.blocks, (channel, p + age, tile * LANES)
-            )
+            block = load(reference.blocks, (channel, p + age, tile * LANES))
+            summed += load(path.weights, (channel, mic, tile, p, 0)) * block
     return summed
 
 

@@ -32,8 +32,6 @@ from steadybeam.spatial.whitening import (
     whiten,
 )
 
-SOURCES = 3
-"""The talker, and two others to put nulls on."""
 CANDIDATE_NAMES = "adaptive", "nulling", "superdirective", "summed", "bin_below", "bin_above", "frame_before"
 """The beams, and the adaptive one's neighbours in frequency and time, with which a bin can be sharpened."""
 CANDIDATES = len(CANDIDATE_NAMES)
@@ -121,7 +119,7 @@ def start_beams(beamformer: Beamformer, settings: SeparatorSettings, slot: int, 
 def form_beams(
     beamformer: Beamformer, settings: SeparatorSettings, spectrum: Floats, steering: Floats, sources: tuple[int, ...]
 ) -> None:
-    """Fills `candidates` and `features`. `sources` are slots of `steering`: the talker's, and two others or -1."""
+    """Fills `candidates` and `features`. `sources` are slots of `steering`: the talker's, up to two others, then -1."""
     slot = sources[0]
     for block in range(BLOCKS):
         _block(beamformer, settings, spectrum, steering, sources, block)
@@ -139,15 +137,11 @@ def _block(
     block: int,
 ) -> None:
     slot, rows, k, mics = sources[0], beamformer.features, block * LANES, beamformer.mics
-    covariance, factor, seen = (
-        beamformer.covariances[slot, block],
-        beamformer.factors[slot, block],
-        beamformer.seen[slot],
-    )
+    covariance, factor = beamformer.covariances[slot, block], beamformer.factors[slot, block]
     for at in range(len(covariance)):
         prefetch(beamformer.covariances, (slot, block + 1, at, 0))
         prefetch(beamformer.factors, (slot, block + 1, at, 0))
-    x = new_column()
+    x, seen = new_column(), beamformer.seen[slot]
     summed, power = join(0, 0), splat(TINY * mics)
     for mic in range(mics):
         heard = load(spectrum, (mic, k))

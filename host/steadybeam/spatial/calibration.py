@@ -44,6 +44,7 @@ _MARGIN = 16
 _BROAD_STEP = 4
 _TINY = 1e-20
 _UNMOVED = 0.1 * DEGREE
+"""A steering vector that is this far off is still good to about -40 dB."""
 _new_observation = stack_array(MAX_MICS + 1, 2, LANES)
 
 

@@ -23,6 +23,7 @@ from steadybeam.spatial.steering import TURNS_PER_BIN_M, Point, dot, to_array, t
 BODIES = 0.0, 0.5, 1.0, 1.4
 """What the microphones may be mounted on, as powers of a sphere's effect: free air, a puck or frame, a ball, a head."""
 MAX_DIRECTIONS = 112
+"""In one set: the tracker's search has as many."""
 _TERMS = 5
 _LARGEST_BODY_M = 0.15
 """In radius. Microphones that are further out are taken to be on arms."""

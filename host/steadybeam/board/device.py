@@ -128,9 +128,11 @@ class Board:
     def _read(self) -> None:
         try:
             while not self._closed.is_set():
-                time.sleep(_GATHER_S if self._connection else _RETRY_S)
-                for capture in self.poll(_RETRY_S):
+                captures = self.poll(_RETRY_S)
+                for capture in captures:
                     self._unread.put(capture)
+                if not captures:  # After a block the port is quiet for a while anyway.
+                    time.sleep(_GATHER_S if self._connection else _RETRY_S)
         finally:
             self._unread.close()
 

@@ -48,9 +48,13 @@ class _Summarised(Result):
     def _summary(self) -> np.void:
         return np.frombuffer(self._packed, SUMMARY, 1)[0]
 
+    def _numbers(self, field: str, form: str) -> tuple:
+        """For what live outputs read at every hop, since a NumPy record is slow to make."""
+        return struct.unpack_from(form, self._packed, _OFFSETS[field])
+
     def _rows(self, field: str) -> NDArray[np.void]:
-        """From the one that `field` names. Automatic gain reads them at every hop, so no record is made for that."""
-        (first,) = struct.unpack_from("q", self._packed, _OFFSETS[field])
+        """From the one that `field` names."""
+        (first,) = self._numbers(field, "q")
         return np.frombuffer(self._packed, TRACK_ROW, -1, SUMMARY.itemsize + first * TRACK_ROW.itemsize)
 
     @cached_property
@@ -63,8 +67,8 @@ class _Summarised(Result):
 
     @cached_property
     def heading_deg(self) -> float:
-        turned = self._summary["world_from_array"]
-        return math.degrees(math.atan2(turned[1, 0], turned[0, 0]))
+        x, y, _ = self._numbers("world_from_array", "9f")[::3]
+        return math.degrees(math.atan2(y, x))
 
     @cached_property
     def echo(self) -> EchoStatus | None:

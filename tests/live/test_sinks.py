@@ -86,6 +86,18 @@ def test_tracks_are_one_json_object_a_line_and_never_overwrite(tmp_path):
         TrackLines(str(path))
 
 
+def test_tracks_reach_a_ready_pipe_at_once_and_a_full_one_holds_nothing_up(tmp_path):
+    os.mkfifo(path := tmp_path / "pipe")
+    crowd = [(10**14 + talker, -179.9, 1.0, False) for talker in range(8)]
+    with closing(TrackLines(str(path))) as sink, path.open() as pipe:
+        wait_until(lambda: sink._waiting.idle)
+        for hop in range(100):
+            sink.write(*step(hop * HOP, talkers=crowd))
+            assert hop or select.select([pipe], [], [], 0)[0]
+        times_s = [json.loads(next(pipe))["time_s"] for _ in range(100)]
+    assert np.diff(times_s) == pytest.approx(HOP_S)
+
+
 def test_a_stuck_client_gets_whole_lines_and_holds_no_other_back():
     address = ("127.0.0.1", free_port())
     with closing(Ticker(TrackLines(f"tcp:{address[1]}"))), socket.socket() as stuck:

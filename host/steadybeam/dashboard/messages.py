@@ -10,7 +10,7 @@ from steadybeam.constants import RATE
 from steadybeam.dashboard.speaking import Speaking
 from steadybeam.live.status import Status
 from steadybeam.results import Result, apart_deg
-from steadybeam.sinks.track_lines import describe_tracks
+from steadybeam.sinks.track_lines import tracks_json
 
 
 def array_message(array: MicArray, replay: bool) -> str:
@@ -29,7 +29,7 @@ def status_message(status: Status | None, speaking: Speaking) -> str:
     if status is None:
         return json.dumps({"type": "idle", "sent_s": sent_s, "input_away": True})
     result, echo = status.result, status.result.echo
-    tracks = describe_tracks(result)
+    tracks = json.loads(tracks_json(result))
     for talker in tracks["talkers"]:
         talker["speaking"], talker["since_s"] = speaking.state(talker["id"], tracks["time_s"])
     message = {

@@ -20,7 +20,8 @@ def interferers_of(slots: Slots, world_from_array: Floats) -> tuple[Interferer, 
             KIND_NAMES[slot["kind"]],
             bool(slot["activity"] > ACTIVE),
         )
-        for slot in slots[(slots["kind"] != 0) & (slots["track"] != 0)]
+        for slot in (slots if any(slots["kind"].tolist()) else ())
+        if slot["kind"] and slot["track"]
     )
 
 

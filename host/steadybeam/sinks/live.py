@@ -37,6 +37,8 @@ class ThreadedSink(ABC):
 
     _tick_s: float | None = None
     """How often `_tick` is called while the thread has nothing to deliver."""
+    _gather_s = 0.0
+    """How long the thread lets blocks gather after a delivery, where nobody waits for them."""
 
     def __init__(self, name: str, limit_s: float) -> None:
         self.name = name
@@ -96,6 +98,8 @@ class ThreadedSink(ABC):
                             self._deliver(block, result)
                         if not waiting:
                             self._tick()
+                    if self._gather_s:
+                        time.sleep(self._gather_s)
             finally:
                 self._waiting.close()
                 self._release()

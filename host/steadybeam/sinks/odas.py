@@ -36,9 +36,9 @@ class OdasTracks(ReconnectingSink):
         talkers = {talker.id: talker for talker in result.talkers}
         self._assign_slots(talkers)
         sources = [_source(talkers[id]) if id else _EMPTY for id in self._slots]
-        message = {"timeStamp": (result.start + len(result.audio)) // HOP, "src": sources}
-        # Its readers find the end of a message by its line breaks, which indenting puts where ODAS does.
-        self._socket.sendall(json.dumps(message, indent=4).encode() + b"\n")
+        hops = (result.start + len(result.audio)) // HOP
+        # Its readers find the end of a message by the line breaks around its last brace.
+        self._socket.sendall(f'{{\n    "timeStamp": {hops},\n    "src": {json.dumps(sources)}\n}}\n'.encode())
 
     def _assign_slots(self, talkers: dict[int, Talker]) -> None:
         """A talker keeps their slot, unless they are silent and it is needed for someone who is not."""

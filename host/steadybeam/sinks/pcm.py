@@ -1,8 +1,5 @@
 """The target as raw PCM, for a program that reads a pipe."""
 
-import os
-import select
-import stat
 from io import FileIO
 
 import numpy as np
@@ -15,6 +12,7 @@ from steadybeam.kernels.compiled import Floats, kernel
 from steadybeam.results import Result
 from steadybeam.sinks.level import Gain, Level
 from steadybeam.sinks.live import ThreadedSink
+from steadybeam.system.pipes import PipeRoom
 
 _LIMIT_S = 2.0
 
@@ -28,17 +26,12 @@ class PcmOutput(ThreadedSink):
         self._level = Level(gain_db)
         self._end = 0
         self._dropped_before = 0
-        # A disk can stall however ready it says that it is. O_NONBLOCK would affect all who share the descriptor.
-        self._room = select.poll()
-        if stat.S_IFMT(os.fstat(descriptor).st_mode) in (stat.S_IFIFO, stat.S_IFSOCK):
-            self._room.register(descriptor, select.POLLOUT)
-        self._ready = [(descriptor, select.POLLOUT)]
+        self._room = PipeRoom(descriptor)
         to_pcm(np.zeros(0, np.float32))  # Loads the kernel before the audio waits for it.
         super().__init__("the PCM output", _LIMIT_S)
 
     def _deliver_at_once(self, block: Block, result: Result) -> bool:
-        """A pipe that is ready takes PIPE_BUF bytes without waiting."""
-        if result.start != self._end or 2 * len(result.audio) > select.PIPE_BUF or self._room.poll(0) != self._ready:
+        if result.start != self._end or not self._room.takes(2 * len(result.audio)):
             return False
         self._deliver(block, result)
         return True

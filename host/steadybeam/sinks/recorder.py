@@ -13,6 +13,8 @@ from steadybeam.sinks.live import DISK_LIMIT_S, ThreadedSink
 class Recorder(ThreadedSink):
     """Keeps exactly what the engine was fed, so a replay gives the same output unless work was shed."""
 
+    _gather_s = 0.1
+
     def __init__(self, folder: str | os.PathLike[str], array: MicArray, settings: Settings | None = None) -> None:
         """Give the engine's `settings`, unless they are the default ones."""
         self._writer = RecordingWriter(folder, array, settings=settings)

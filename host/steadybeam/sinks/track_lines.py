@@ -1,12 +1,10 @@
 """The talkers as JSON lines."""
 
-import json
 import os
 import socket
 from contextlib import suppress
 from io import FileIO
 from pathlib import Path
-from typing import Any
 
 from steadybeam.constants import HOP, RATE
 from steadybeam.errors import SteadybeamError
@@ -14,24 +12,25 @@ from steadybeam.files.paths import about
 from steadybeam.files.private import open_private
 from steadybeam.files.wav import write_all
 from steadybeam.inputs import Block
-from steadybeam.results import Result
+from steadybeam.results import TRACK_ROW, Result
 from steadybeam.sinks.live import ThreadedSink
+from steadybeam.system.pipes import PipeRoom
 from steadybeam.system.ports import listen_if_tcp
 
 _LIMIT_S = 2.0
 _MAX_CLIENTS = 16
 _SEND_BUFFER_BYTES = 1 << 16
+_LONGEST_LINE = 2048
+_FORMATS = {"i": "%d", "f": "%.3f", "b": "%s"}
+_TALKER = ", ".join(f'"{name}": {_FORMATS[TRACK_ROW[name].kind]}' for name in (TRACK_ROW.names or ())[1:])
 
 
-def describe_tracks(result: Result) -> dict[str, Any]:
-    """Who is where, at the end of a result."""
-    talkers = [
-        {key: round(value, 3) if isinstance(value, float) else value for key, value in vars(talker).items()}
-        for talker in result.talkers
-    ]
-    times_s = [talker.pop("time_s") for talker in talkers]
-    time_s = times_s[0] if times_s else (result.start + len(result.audio) + HOP) / RATE
-    return {"time_s": round(time_s, 3), "heading_deg": round(result.heading_deg, 3), "talkers": talkers}
+def tracks_json(result: Result) -> str:
+    """Who is where, at the end of a result. Rounding dictionaries for `json` would cost a third of the engine."""
+    rows = result.newest.tolist()
+    time_s = rows[0][0] if rows else (result.start + len(result.audio) + HOP) / RATE
+    talkers = ", ".join([f"{{{_TALKER % row[1:]}}}" for row in rows]).lower()
+    return f'{{"time_s": {time_s:.3f}, "heading_deg": {result.heading_deg:.3f}, "talkers": [{talkers}]}}'
 
 
 class TrackLines(ThreadedSink):
@@ -41,9 +40,14 @@ class TrackLines(ThreadedSink):
         self._output = open_lines(place)
         super().__init__("the track output", _LIMIT_S)
 
+    def _deliver_at_once(self, block: Block, result: Result) -> bool:
+        if is_ready := self._output.is_ready():
+            self._deliver(block, result)
+        return is_ready
+
     def _deliver(self, block: Block, result: Result) -> None:
         if len(result.audio) and len(block.audio):  # The flush at the end brings audio, but no new frame.
-            self._output.write(json.dumps(describe_tracks(result)).encode() + b"\n")
+            self._output.write(f"{tracks_json(result)}\n".encode())
 
     def _release(self) -> None:
         self._output.close()
@@ -62,6 +66,10 @@ class _File:
                 raise SteadybeamError("it exists and would be overwritten: give a new name")
             # Read as well as written, a named pipe needs no reader to open, and outlives those that it has.
             self._file = FileIO(os.dup(1), "w") if path == "-" else open_private(path, "w+")
+        self._room = PipeRoom(self._file.fileno())
+
+    def is_ready(self) -> bool:
+        return self._room.takes(_LONGEST_LINE)
 
     def write(self, line: bytes) -> None:
         write_all(self._file, line)
@@ -77,6 +85,9 @@ class _Clients:
         server.setblocking(False)
         self._server = server
         self._unsent: dict[socket.socket, bytes] = {}
+
+    def is_ready(self) -> bool:
+        return True
 
     def write(self, line: bytes) -> None:
         with suppress(OSError):

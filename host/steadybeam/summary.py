@@ -35,13 +35,13 @@ _OFFSETS = {name: place[1] for name, place in (SUMMARY.fields or {}).items()}
 
 def summarised(start: int, audio: Floats, voices: list[Voice], turns: list[Turn], packed: bytearray) -> Result:
     """`packed` is a copy of the summary and its rows, for the result to keep."""
-    result = object.__new__(_Summarised)
+    result = object.__new__(PackedResult)
     result.start, result.audio, result.voices, result.turns, result._packed = start, audio, voices, turns, packed
     return result
 
 
 # mypy: disable-error-code="override"
-class _Summarised(Result):
+class PackedResult(Result):
     _packed: bytearray
 
     @cached_property

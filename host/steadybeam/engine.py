@@ -76,7 +76,7 @@ class Engine:
         self._mic_count, self._in_order = len(array.mics), np.arange(len(array.mics))
         gains = np.power(10, np.array(array.gains_db or [0] * len(array.mics), np.float32) / 20)
         path, self._packed = new_path(gains, self.turns.endpointer.state, self.stopwatch.state)
-        self._path, self._output = Box(path), path.output
+        self._path = Box(path)
         self._cancelling: Box | None = None
         """Once there has been playback, its absence is silence."""
         self._advance, self._advance_takes = advance, cast(tuple, ())
@@ -201,28 +201,27 @@ class Engine:
 
     def _step(self, audio: Samples, channels: Channels, playback: Samples) -> Result:
         """A batch, through every stage."""
-        method, position = self.method, self.position
-        boxes = self._path, self._cancelling, self.heading.box, method.box
-        arguments = *boxes, method.shedding if method.in_kernel else -1, position, audio, channels, playback
+        method, position, end = self.method, self.position, self.position + len(audio)
+        framed = position - position % HOP
+        samples = end - end % HOP - framed
+        output, shedding = np.empty(samples, FLOAT32), method.shedding if method.in_kernel else -1
+        path, canceller, poses, stages = self._path, self._cancelling, self.heading.box, method.box
+        arguments = path, canceller, poses, stages, shedding, position, audio, channels, playback, output
         # Numba would take longer over the types of the boxes than over a quiet room's whole hop.
-        if (takes := (audio.dtype, self._cancelling, method.box)) != self._advance_takes:
+        if (takes := (audio.dtype, canceller, stages)) != self._advance_takes:
             self._advance, self._advance_takes = entry_point(advance, *arguments), takes
         size, events = self._advance(*arguments)
         if size == REFUSED:
             check_bounded(audio, playback)
-        self.position += len(audio)
-        framed = position // HOP * HOP
-        start, samples = framed - HOP, (self.position - framed) // HOP * HOP
+        self.position, start = end, framed - HOP
         voices: list[Voice] = []
         if size == METHOD_IS_DUE:
-            frames = first_frames(self._path.contents.frames, samples // HOP)
+            frames = first_frames(path.contents.frames, samples // HOP)
             slots, target, spectra_by_id = method.process(frames) if samples else _NO_FRAMES
-            size, events = conclude(self._path, framed, slots, target, method.chooser.choice)
+            size, events = conclude(path, framed, slots, target, method.chooser.choice, output)
             voices = self._speak(spectra_by_id, start + samples) if samples else []
         if start < 0:  # The first frame's first half lies before the input's start.
-            start, output = 0, self._output[HOP:samples].copy()
-        else:
-            output = self._output[:samples].copy()
+            start, output = 0, output[HOP:]
         if samples:
             self.turns.keep(start, output, voices)
         return summarised(start, output, voices, self.turns.take() if events else [], self._packed[:size])

@@ -48,7 +48,6 @@ class Path(NamedTuple):
     health: Records
     frames: Frames
     overlap: Floats
-    output: Floats
     endpointer: Records
     summary: Records
     rows: Records
@@ -67,7 +66,6 @@ def new_path(gains: Floats, endpointer: Records, stopwatch: Records) -> tuple[Pa
         health=MicrophoneHealth(mics).microphones,
         frames=new_frames(mics),
         overlap=zeros(HOP),
-        output=zeros(MOST_SAMPLES),
         endpointer=endpointer,
         summary=np.frombuffer(packed, SUMMARY, 1),
         rows=np.frombuffer(packed, TRACK_ROW, offset=_SUMMARY_BYTES),
@@ -87,8 +85,9 @@ def advance(
     audio: Samples,
     channels: Channels,
     playback: Samples,
+    output: Floats,
 ) -> tuple[int, int]:
-    """Takes the samples from `position` on, and returns what `conclude` does.
+    """Takes the samples from `position` on, fills `output` with the hops that they complete, and returns as `conclude`.
 
     It leaves the method and `conclude` to Python when a microphone dies, and for a `shedding` below zero.
     """
@@ -108,9 +107,9 @@ def advance(
     all_alive = _analyse(box, poses, position - held, count)
     carry_over(hops.audio, count, left if count else 0)
     if method is not None and all_alive and shedding >= 0:
-        stages = method.contents
         process_frames(method, frames, shedding)
-        return conclude(box, position - held, stages.outputs.slots[:count], stages.outputs.target, stages.choice)
+        separated, choices = method.contents.outputs, method.contents.choice
+        return conclude(box, position - held, separated.slots[:count], separated.target, choices, output)
     return METHOD_IS_DUE, 0
 
 
@@ -130,12 +129,14 @@ def _analyse(box: Box[Path], poses: Box[Poses], start: int, count: int) -> bool:
 
 
 @kernel
-def conclude(box: Box[Path], start: int, slots: Slots, target: Floats, choices: Records) -> tuple[int, int]:
+def conclude(
+    box: Box[Path], start: int, slots: Slots, target: Floats, choices: Records, output: Floats
+) -> tuple[int, int]:
     """From what the method made of the frames. Returns the size of the summary with its rows, and the turns' events."""
     path = box.contents
     summary, events = path.summary[0], 0
     lap(path.stopwatch, Stage.REST_OF_THE_METHOD)
-    synthesise(target[: len(slots)], path.overlap, path.batch[0], path.output)
+    synthesise(target[: len(slots)], path.overlap, path.batch[0], output)
     lap(path.stopwatch, Stage.STFT_AND_INVERSE)
     summary["choice"], summary["first_row"] = choices[0], summary["row_count"]
     if len(slots):

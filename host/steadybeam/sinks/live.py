@@ -57,7 +57,7 @@ class ThreadedSink(ABC):
         return self._waiting.dropped + self._skipped
 
     def write(self, block: Block, result: Result) -> None:
-        if self._waiting.idle and self._delivering.acquire(blocking=False):
+        if self._waiting.idle and self._delivering.acquire(False):
             try:
                 if self._deliver_at_once(block, result):
                     return

@@ -1,5 +1,7 @@
 """The target as raw PCM, for a program that reads a pipe."""
 
+from collections.abc import Callable
+from functools import cache
 from io import FileIO
 
 import numpy as np
@@ -8,13 +10,14 @@ from numpy.typing import NDArray
 from steadybeam.constants import RATE
 from steadybeam.files.wav import write_all
 from steadybeam.inputs import Block
-from steadybeam.kernels.compiled import Floats, kernel
+from steadybeam.kernels.compiled import Floats, entry_point, kernel
 from steadybeam.results import Result
 from steadybeam.sinks.level import Gain, Level
 from steadybeam.sinks.live import ThreadedSink
 from steadybeam.system.pipes import PipeRoom
 
 _LIMIT_S = 2.0
+_INT16 = np.dtype(np.int16)
 
 
 class PcmOutput(ThreadedSink):
@@ -57,9 +60,15 @@ class PcmOutput(ThreadedSink):
 
 def to_pcm(audio: Floats) -> bytes:
     """Signed 16-bit, clipped at full scale."""
-    pcm = np.empty(len(audio), np.int16)
-    _quantise(audio, pcm)
+    pcm = np.empty(len(audio), _INT16)
+    _quantiser()(audio, pcm)
     return pcm.tobytes()
+
+
+@cache
+def _quantiser() -> Callable[[Floats, NDArray[np.int16]], None]:
+    """For any strides. Numba's dispatcher would be cold, since nothing else in a plain live run uses it."""
+    return entry_point(_quantise, np.zeros(4, np.float32)[::2], np.zeros(2, _INT16))
 
 
 @kernel

@@ -44,9 +44,9 @@ class Backlog(Generic[Item]):
         with self._lock:
             if self._items or self._closed or timeout_s == 0:
                 return self._drain()
-            self._bell.acquire(blocking=False)
+            self._bell.acquire(False)
             self.idle = True
-        self._bell.acquire(timeout=-1 if timeout_s is None else max(timeout_s, 0))
+        self._bell.acquire(True, -1 if timeout_s is None else max(timeout_s, 0))
         with self._lock:
             self.idle = False
             return self._drain()

@@ -26,6 +26,7 @@ from steadybeam.simulate import Loudspeaker, Room, Scene, Source, make_music, re
 
 WHEELS = ("imufusion", "llvmlite", "numba", "numpy", "soxr")
 """All that the engine imports."""
+PROCESSOR = "cortex-a72"
 LEAD_IN_S, COUNTED_S = 3, 2
 REPOSITORY = Path(__file__).parents[3]
 
@@ -56,7 +57,10 @@ def install(folder: Path) -> None:
 def emulate(folder: Path, chosen: list[Case]) -> list[tuple[Counter[str], np.ndarray]]:
     path = os.pathsep.join(map(str, (folder / "site", REPOSITORY / "host", REPOSITORY / "protocol")))
     environment = os.environ | {"PYTHONPATH": path, "NUMBA_CACHE_DIR": str(folder / "kernels")}
-    qemu = ["qemu-aarch64", "-cpu", "cortex-a72", "-L", str(folder / "root")]
+    environment["NUMBA_CPU_NAME"] = (
+        PROCESSOR  # LLVM would look it up in /proc/cpuinfo, which QEMU leaves as the host's.
+    )
+    qemu = ["qemu-aarch64", "-cpu", PROCESSOR, "-L", str(folder / "root")]
     job = folder / "job.pickle"
     job.write_bytes(pickle.dumps([tuple(case) for case in chosen]))
     guest = [str(folder / "root/usr/bin/python3"), "-m", "benchmarks.arm.guest", str(job)]

@@ -47,10 +47,10 @@ def formed(mics, spectra, sources=(0, 1, 2)):
         SeparatorSettings(),
         split(steering_vectors(mics, DIRECTIONS)),
     )
-    beams.start_beams(beamformer, settings, 0, new_background(mics).covariance)
+    beams.start_beams(beamformer, settings, sources[0], new_background(mics).covariance)
     candidates = []
     for spectrum in split(spectra):
-        beams.form_beams(beamformer, settings, spectrum, steering, sources)
+        beams.form_beams(beamformer, settings, spectrum, steering, sources, beams.NOBODY)
         candidates.append(beamformer.candidates[:, 0] + 1j * beamformer.candidates[:, 1])
     return np.array(candidates)
 
@@ -85,6 +85,19 @@ def test_the_fixed_beams_are_minimum_variance_beams(beam, null_power, sources):
     weights = np.linalg.solve(covariance, talker.T[..., None])[..., 0].conj()
     expected = (weights * spectra[0].T).sum(axis=1) / (weights * talker.T).sum(axis=1)
     np.testing.assert_allclose(formed(mics, spectra, sources)[0, beam], expected, rtol=0.01, atol=0.02)
+
+
+@pytest.mark.parametrize("first", [(0, 1, 2), (2, 1, 0), (0, 1, -1), (1, -1, -1)])
+@pytest.mark.parametrize("second", [(1, 2, 0), (1, 0, -1), (1, 2, -1)])
+def test_sharing_work_with_another_talker_changes_no_beam(first, second):
+    mics, settings, spectra = ring(), SeparatorSettings(), noise(1, 6, BINS)
+    beamformer = beams.new_beamformer(mics, new_response(MicArray(mics), np.arange(len(mics))))
+    steering, known = split(steering_vectors(mics, DIRECTIONS)), beams.NOBODY
+    for sources in (first, second):
+        beams.start_beams(beamformer, settings, sources[0], new_background(mics).covariance)
+        known = beams.form_beams(beamformer, settings, split(spectra[0]), steering, sources, known)
+    assert known == (first if set(first) == set(second) else second)
+    np.testing.assert_allclose(beamformer.candidates, split(formed(mics, spectra, second)[0]), atol=1e-4)
 
 
 def test_a_bins_likelihood_ratio_is_one_on_average_under_the_background_and_peaks_at_its_source():

@@ -22,16 +22,16 @@ def over(function, x, complex_result=False):
 
 
 @pytest.mark.parametrize(
-    ("function", "exact", "x"),
+    ("function", "exact", "x", "error"),
     [
-        (simd.log, np.log, np.geomspace(1e-30, 1e30, 256)),
-        (simd.exp, np.exp, np.linspace(-30, 30, 256)),
-        (simd.tanh, np.tanh, np.linspace(-99, 99, 1024)),
-        (simd.sigmoid, lambda x: 1 / (1 + np.exp(-x)), np.linspace(-99, 99, 1024)),
+        (simd.log, np.log, np.geomspace(1e-30, 1e30, 256), 2e-5),
+        (simd.exp, np.exp, np.linspace(-30, 30, 256), 2e-5),
+        (simd.tanh, np.tanh, np.linspace(-99, 99, 1024), 1e-4),
+        (simd.sigmoid, lambda x: 1 / (1 + np.exp(-x)), np.linspace(-99, 99, 1024), 1e-4),
     ],
 )
-def test_functions_match_numpy(function, exact, x):
-    assert over(function, x) == pytest.approx(exact(x), rel=2e-5, abs=2e-5)
+def test_functions_match_numpy(function, exact, x, error):
+    assert over(function, x) == pytest.approx(exact(x), rel=2e-5, abs=error)
 
 
 def test_the_logarithm_of_one_is_zero_and_a_sigmoid_is_a_probability():

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from steadybeam.constants import BINS, HOP_S, MAX_TALKERS
+from steadybeam.constants import BINS, HOP_S, MAX_MICS, MAX_TALKERS
 from steadybeam.kernels.compiled import Floats, inlined, kernel, zeros
 from steadybeam.kernels.simd import LANES, Vector, clip, conj, imag, join, load, maximum, norm, real, splat, store
-from steadybeam.kernels.simd.memory import of_vectors, prefetch
+from steadybeam.kernels.simd.memory import of_vectors, prefetch, stack_array
 from steadybeam.network.features import TINY, log_ratio, one_hop_later, store_rows
 from steadybeam.separation.settings import SeparatorSettings
 from steadybeam.spatial.response import ArrayResponse, diffuse_spacing
@@ -38,6 +38,13 @@ CANDIDATES = len(CANDIDATE_NAMES)
 ADAPTIVE, NULLING, SUPERDIRECTIVE, SUMMED, BIN_BELOW, BIN_ABOVE, FRAME_BEFORE = range(CANDIDATES)
 _BEAMS = SUMMED + 1
 _REFACTOR_EVERY = 4
+_HEARD = 3
+"""The spectrum's place in a Gram matrix, after those of up to three sources."""
+_new_whitened, _new_gram = stack_array(_HEARD + 1, MAX_MICS, 2, LANES), stack_array(_HEARD + 1, _HEARD + 1, 2, LANES)
+
+Sources = tuple[int, int, int]
+"""Slots: the talker's, up to two others to put nulls on, and then -1."""
+NOBODY = -1, -1, -1
 
 
 class Fit(NamedTuple):
@@ -69,6 +76,8 @@ class Beamformer(NamedTuple):
     coherences: Floats
     """[body, block, entry, lane]: of a diffuse field."""
     diffuse_factors: Floats
+    diffuse_grams: Floats
+    """[block, row, column, real or imaginary, lane]. Talkers who null each other share them."""
     covariances: Floats
     """[slot, block, entry, real or imaginary, lane]"""
     factors: Floats
@@ -91,6 +100,7 @@ def new_beamformer(mics: NDArray[np.float64], response: ArrayResponse) -> Beamfo
         response.body,
         np.stack([blocked(diffuse_coherence(spacing, SENSOR_LOADING)) for spacing in spacings]),
         np.stack([diffuse_factor(spacing) for spacing in spacings]),
+        zeros(BLOCKS, _HEARD + 1, _HEARD + 1, 2, LANES),
         covariances,
         factors,
         zeros(MAX_TALKERS, 2, BINS),
@@ -117,14 +127,34 @@ def start_beams(beamformer: Beamformer, settings: SeparatorSettings, slot: int, 
 
 @kernel
 def form_beams(
-    beamformer: Beamformer, settings: SeparatorSettings, spectrum: Floats, steering: Floats, sources: tuple[int, ...]
-) -> None:
-    """Fills `candidates` and `features`. `sources` are slots of `steering`: the talker's, up to two others, then -1."""
+    beamformer: Beamformer,
+    settings: SeparatorSettings,
+    spectrum: Floats,
+    steering: Floats,
+    sources: Sources,
+    known: Sources,
+) -> Sources:
+    """Fills `candidates` and `features`. `known` is what the last call gave if it had this spectrum, or else NOBODY."""
     slot = sources[0]
+    if _places(sources, known)[0] < 0:
+        known = sources
+        for block in range(BLOCKS):
+            factor = beamformer.diffuse_factors[beamformer.body[0], block]
+            _find_gram(factor, spectrum, steering, sources, block * LANES, beamformer.diffuse_grams[block])
     for block in range(BLOCKS):
-        _block(beamformer, settings, spectrum, steering, sources, block)
+        _block(beamformer, settings, spectrum, steering, sources, _places(sources, known), block)
     _neighbours(beamformer, beamformer.previous_beams[slot])
     beamformer.seen[slot] += 1
+    return known
+
+
+@inlined
+def _places(sources: Sources, known: Sources) -> Sources:
+    """Where the sources are in the Gram matrix of the `known` ones. NOBODY unless they are the same."""
+    for order in ((0, 1, 2), (1, 0, 2), (1, 2, 0), (0, 2, 1), (2, 0, 1), (2, 1, 0)):
+        if sources == (known[order[0]], known[order[1]], known[order[2]]):
+            return order
+    return NOBODY
 
 
 @inlined
@@ -133,7 +163,8 @@ def _block(
     settings: SeparatorSettings,
     spectrum: Floats,
     steering: Floats,
-    sources: tuple[int, ...],
+    sources: Sources,
+    places: Sources,
     block: int,
 ) -> None:
     slot, rows, k, mics = sources[0], beamformer.features, block * LANES, beamformer.mics
@@ -152,9 +183,10 @@ def _block(
     if seen == 0 or (seen + k // STRIPE) % _REFACTOR_EVERY == 0:
         factorise(covariance, mics, noise * settings.adaptive_loading, factor)
 
-    diffuse = beamformer.diffuse_factors[beamformer.body[0], block]
-    fixed = _project(diffuse, spectrum, steering, sources, k, splat(1 / settings.null_power))
-    adaptive = _project(factor, spectrum, steering, sources, k, 1 / (noise * settings.adaptive_null_power))
+    gram = _new_gram()
+    _find_gram(factor, spectrum, steering, sources, k, gram)
+    adaptive = _project(gram, sources, (0, 1, 2), 1 / (noise * settings.adaptive_null_power))
+    fixed = _project(beamformer.diffuse_grams[block], sources, places, splat(1 / settings.null_power))
     store(beamformer.adaptive_beam, (LANES + k,), adaptive.nulling)
     for index, beam in enumerate((adaptive.nulling, fixed.nulling, fixed.plain, summed)):
         store(beamformer.candidates, (index, k), beam)
@@ -181,46 +213,43 @@ class _Projection(NamedTuple):
 
 
 @inlined
-def _project(
-    factor: Floats, spectrum: Floats, steering: Floats, sources: tuple[int, ...], k: int, null_softness: Vector
-) -> _Projection:
-    """Whitens the talker t and the spectrum x, and then takes each other source, a and b, out of their Gram matrix."""
-    ts, xs, firsts, seconds = new_column(), new_column(), new_column(), new_column()
-    tt, xx, tx = splat(0), splat(TINY), join(0, 0)
-    for mic in range(len(spectrum)):
-        t = whiten(factor, mic, load(steering, (sources[0], mic, k)), ts)
-        x = whiten(factor, mic, load(spectrum, (mic, k)), xs)
-        tt, xx, tx = tt + norm(t), xx + norm(x), tx + conj(t) * x
+def _find_gram(factor: Floats, spectrum: Floats, steering: Floats, sources: Sources, k: int, gram: Floats) -> None:
+    """The products of the whitened steering vectors and spectrum: each row's conjugate with each column."""
+    whitened = _new_whitened()
+    for row in range(_HEARD + 1):
+        if row < _HEARD and sources[row] < 0:
+            continue
+        vectors = steering[sources[row]] if row < _HEARD else spectrum
+        store(gram, (row, row, 0), join(whiten(factor, vectors, k, whitened[row]), 0))
+        for column in range(row):
+            if sources[column] >= 0:
+                product = join(0, 0)
+                for mic in range(len(spectrum)):
+                    product += conj(load(whitened, (row, mic, 0))) * load(whitened, (column, mic, 0))
+                store(gram, (row, column, 0), product)
+                store(gram, (column, row, 0), conj(product))
+
+
+@inlined
+def _project(gram: Floats, sources: Sources, places: Sources, null_softness: Vector) -> _Projection:
+    """Takes the other sources, a and b, out of the products of the talker t and the spectrum x."""
+    (t, a, b), x = places, _HEARD
+    tt, xx, tx = real(load(gram, (t, t, 0))), real(load(gram, (x, x, 0))) + TINY, load(gram, (t, x, 0))
     clear_tt, clear_tx, others = tt, tx, splat(0)
     if sources[1] >= 0:
-        aa, at, ax = _whiten_other(factor, steering[sources[1]], k, ts, xs, firsts)
-        per_a = 1 / (aa + null_softness)
+        at, ax = load(gram, (a, t, 0)), load(gram, (a, x, 0))
+        per_a = 1 / (real(load(gram, (a, a, 0))) + null_softness)
         clear_tt, clear_tx, others = tt - norm(at) * per_a, tx - conj(at) * per_a * ax, norm(ax) * per_a
         if sources[2] >= 0:
-            bb, bt, bx = _whiten_other(factor, steering[sources[2]], k, ts, xs, seconds)
-            ba = join(0, 0)
-            for mic in range(len(spectrum)):
-                ba += conj(load(seconds, (mic, 0))) * load(firsts, (mic, 0))
-            bx, bt = bx - ba * per_a * ax, bt - ba * per_a * at
-            per_b = 1 / (maximum(bb - norm(ba) * per_a, 0) + null_softness)
+            ba = load(gram, (b, a, 0))
+            bt, bx = load(gram, (b, t, 0)) - ba * per_a * at, load(gram, (b, x, 0)) - ba * per_a * ax
+            per_b = 1 / (maximum(real(load(gram, (b, b, 0))) - norm(ba) * per_a, 0) + null_softness)
             clear_tt, clear_tx = clear_tt - norm(bt) * per_b, clear_tx - conj(bt) * per_b * bx
             others += norm(bx) * per_b
     clear_tt, per_x = maximum(clear_tt, tt * 1e-4), 1 / xx
     plain, nulling, others = tx * (1 / tt), clear_tx * (1 / clear_tt), others * per_x
     unexplained = 1 - others - norm(nulling) * clear_tt * per_x
     return _Projection(plain, nulling, xx, norm(plain) * tt * per_x, others, unexplained, tt, clear_tt)
-
-
-@inlined
-def _whiten_other(
-    factor: Floats, steering: Floats, k: int, ts: Floats, xs: Floats, whitened: Floats
-) -> tuple[Vector, Vector, Vector]:
-    """Gives its products with itself, and with the whitened talker and spectrum."""
-    aa, at, ax = splat(0), join(0, 0), join(0, 0)
-    for mic in range(len(steering)):
-        a = whiten(factor, mic, load(steering, (mic, k)), whitened)
-        aa, at, ax = aa + norm(a), at + conj(a) * load(ts, (mic, 0)), ax + conj(a) * load(xs, (mic, 0))
-    return aa, at, ax
 
 
 @inlined

@@ -10,6 +10,7 @@ from steadybeam.kernels.compiled import Floats, kernel, zeros
 from steadybeam.kernels.copying import copy
 from steadybeam.network.bands import BANDS
 from steadybeam.network.masks import CONTEXT
+from steadybeam.separation.beams import NOBODY
 from steadybeam.separation.streams import Streams, beamform, blend, refine_stream
 
 FRAMES = 48
@@ -41,7 +42,7 @@ def replay(pre_roll: PreRoll, streams: Streams, slot: int, least_gain: float, sp
     streams.running[slot] = False
     for frame in range(count):
         place = (pre_roll.kept[0] - count + frame) % FRAMES
-        beamform(streams, slot, pre_roll.spectra[place])
+        beamform(streams, slot, pre_roll.spectra[place], NOBODY)
         refine_stream(streams, slot, pre_roll.contexts[place])
         blend(streams.linear[slot], streams.speech[slot], least_gain, speech[frame])
     return count

@@ -55,7 +55,7 @@ def run_streams(
     stopwatch: NDArray[np.void],
 ) -> None:
     """Separates whoever is to be heard. The target comes last, so the beamformer is left holding their features."""
-    streams, target = separator.streams, 0
+    streams, target, known = separator.streams, 0, beams.NOBODY
     note_silences(streams, slots)
     set_gains(separator.mixer, streams.settings, slots, strict)
     for index, slot in enumerate(slots):
@@ -65,7 +65,7 @@ def run_streams(
         if not (separator.mixer.channels[index]["gain"] or (separator.all_talkers and slots[index]["id"])):
             streams.running[index] = False
             continue
-        beamform(streams, index, spectrum)
+        known = beamform(streams, index, spectrum, known)
         lap(stopwatch, Stage.BEAMS)
         if separator.least_gain == 1 or shedding > slots[index]["target"]:
             mask_stream(streams, index)

@@ -10,7 +10,15 @@ from steadybeam.constants import BINS, HOP_S, MAX_TALKERS
 from steadybeam.kernels.compiled import Floats, inlined, kernel, zeros
 from steadybeam.kernels.simd import LANES, clip, load, store
 from steadybeam.selection.slots import ACTIVE, Slots
-from steadybeam.separation.beams import ADAPTIVE, TALKER_SHARE, Beamformer, form_beams, new_beamformer, start_beams
+from steadybeam.separation.beams import (
+    ADAPTIVE,
+    TALKER_SHARE,
+    Beamformer,
+    Sources,
+    form_beams,
+    new_beamformer,
+    start_beams,
+)
 from steadybeam.separation.refiner import Refiner, new_refiner, refine
 from steadybeam.separation.settings import SeparatorSettings
 from steadybeam.spatial.response import ArrayResponse
@@ -53,7 +61,7 @@ def note_silences(streams: Streams, slots: Slots) -> None:
 
 
 @inlined
-def _sources(streams: Streams, slot: int) -> tuple[int, int, int]:
+def _sources(streams: Streams, slot: int) -> Sources:
     """The talker, and the two confirmed sources that sounded last."""
     first = second = -1
     silent_s = streams.silent_s
@@ -68,15 +76,16 @@ def _sources(streams: Streams, slot: int) -> tuple[int, int, int]:
 
 
 @kernel
-def beamform(streams: Streams, slot: int, spectrum: Floats) -> None:
-    """Fills a slot's `linear`. A stream that was not running starts afresh."""
+def beamform(streams: Streams, slot: int, spectrum: Floats, known: Sources) -> Sources:
+    """Fills a slot's `linear`. A stream that was not running starts afresh. `known` is as for `form_beams`."""
     if not streams.running[slot]:
         start_beams(streams.beamformer, streams.settings, slot, streams.background)
         streams.refiner.memories[slot].fill(0)
         streams.running[slot] = True
-    form_beams(streams.beamformer, streams.settings, spectrum, streams.steering, _sources(streams, slot))
+    known = form_beams(streams.beamformer, streams.settings, spectrum, streams.steering, _sources(streams, slot), known)
     for k in range(0, BINS, LANES):
         store(streams.linear, (slot, k), load(streams.beamformer.candidates, (ADAPTIVE, k)))
+    return known
 
 
 @inlined

@@ -50,7 +50,7 @@ def diffuse_factor(mics: NDArray[np.float64]) -> Floats:
 
 
 @inlined
-def whiten(factor: Floats, row: int, x: Vector, whitened: Floats) -> Vector:
+def _substitute(factor: Floats, row: int, x: Vector, whitened: Floats) -> Vector:
     """One microphone's step of forward substitution with one block's factor. The result also goes into `whitened`."""
     factor, first = of_vectors(factor), entry(row, 0)
     for column in range(row):
@@ -58,6 +58,15 @@ def whiten(factor: Floats, row: int, x: Vector, whitened: Floats) -> Vector:
     x *= real(load(factor, (first + row, 0)))
     store(whitened, (row, 0), x)
     return x
+
+
+@inlined
+def whiten(factor: Floats, vectors: Floats, k: int, whitened: Floats) -> Vector:
+    """[microphone, real or imaginary, bin] from `k` on, into `whitened`. Gives their squared lengths."""
+    length = splat(0)
+    for row in range(len(vectors)):
+        length += norm(_substitute(factor, row, load(vectors, (row, k)), whitened))
+    return length
 
 
 @inlined
@@ -76,7 +85,7 @@ def factorise(covariance: Floats, mics: int, loading: Vector, factor: Floats) ->
         first = entry(row, 0)
         pivot = real(load(covariance, (first + row, 0))) + loading
         for column in range(row):
-            x = whiten(factor, column, conj(load(covariance, (first + column, 0))), solved)
+            x = _substitute(factor, column, conj(load(covariance, (first + column, 0))), solved)
             store(factor, (first + column, 0), conj(x) * -1)
             pivot -= norm(x)
         store(factor, (first + row, 0), join(1 / sqrt(maximum(pivot, loading)), 0))

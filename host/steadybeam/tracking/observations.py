@@ -93,15 +93,13 @@ def observe(
 def _whiten_frame(observations: Observations, spectrum: Floats) -> None:
     whitened = new_column()
     for block in range(BLOCKS):
-        k, energy, squares = block * LANES, splat(0), splat(1e-20)
+        k, energy = block * LANES, splat(0)
+        length = sqrt(whiten(observations.factor[block], spectrum, k, whitened) + 1e-20)
         for mic in range(len(spectrum)):
-            x = load(spectrum, (mic, k))
-            energy += norm(x)
-            squares += norm(whiten(observations.factor[block], mic, x, whitened))
+            energy += norm(load(spectrum, (mic, k)))
+            store(observations.whitened, (mic, k), load(whitened, (mic, 0)) * (1 / length))
         store(observations.energies, (k,), energy)
-        store(observations.lengths, (k,), sqrt(squares))
-        for mic in range(len(spectrum)):
-            store(observations.whitened, (mic, k), load(whitened, (mic, 0)) * (1 / sqrt(squares)))
+        store(observations.lengths, (k,), length)
 
 
 @inlined

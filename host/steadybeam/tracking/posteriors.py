@@ -40,11 +40,10 @@ def _tempered(match: Vector) -> Vector:
 def match_track(posteriors: Posteriors, observations: Observations, slot: int, steering: Floats) -> None:
     whitened = new_column()
     for block in range(BLOCKS):
-        k, length, inner = block * LANES, splat(0), join(0, 0)
+        k, inner = block * LANES, join(0, 0)
+        length = whiten(observations.factor[block], steering, k, whitened)
         for mic in range(len(steering)):
-            a = whiten(observations.factor[block], mic, load(steering, (mic, k)), whitened)
-            length += norm(a)
-            inner += conj(a) * load(observations.whitened, (mic, k))
+            inner += conj(load(whitened, (mic, 0))) * load(observations.whitened, (mic, k))
         match = minimum(norm(inner) / length, 1)
         store(posteriors.ratios, (slot, k), likelihood_ratio(observations, match))
         store(posteriors.tempered, (slot, k), _tempered(match))

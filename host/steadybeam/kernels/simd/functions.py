@@ -1,6 +1,7 @@
-"""Elementary functions of vectors, good to about 1e-5. The polynomials and the ratio of two are minimax fits.
+"""Elementary functions of vectors, good to about 1e-5, and tanh to 1e-4.
 
-They are sums of powers, since each step of Horner's rule would cost NEON a second instruction, to copy its constant.
+All are minimax fits. Polynomials are sums of powers, since each step of Horner's rule would cost NEON a second
+instruction, to copy its constant.
 """
 
 from steadybeam.kernels.compiled import inlined
@@ -42,16 +43,15 @@ def exp(x: Vector) -> Vector:
 @inlined
 def _stretched_tanh(x: Vector, width: float) -> Vector:
     """tanh(x / width) / width. The width goes into the constants, so it costs nothing."""
-    x, w = clip(x, -6 * width, 6 * width), width * width
+    x, w = clip(x, -5 * width, 5 * width), width * width
     s = x * x
-    above = 668.62986 * w**2 + s * (76.542078 * w + s)
-    below = 668.64914 * w**3 + 299.36363 * w**2 * s + s * s * (11.692935 * w + 0.036900057 * s)
-    return x * above / below
+    above = 1526.5646 * w**2 + s * (155.3163 * w + s)
+    return x * above / (1526.8545 * w**3 + s * (663.42432 * w**2 + 19.29815 * w * s))
 
 
 @inlined
 def sigmoid(x: Vector) -> Vector:
-    """It comes within 1e-5 of 0 and 1, and no nearer."""
+    """It comes within 3e-5 of 0 and 1, and no nearer."""
     return 0.5 + _stretched_tanh(x, 2.0)
 
 

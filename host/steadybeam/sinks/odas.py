@@ -35,10 +35,10 @@ class OdasTracks(ReconnectingSink):
     def _send(self, block: Block, result: Result) -> None:
         talkers = {talker.id: talker for talker in result.talkers}
         self._assign_slots(talkers)
-        sources = [_source(talkers[id]) if id else _EMPTY for id in self._slots]
+        sources = ",\n        ".join(json.dumps(_source(talkers[id]) if id else _EMPTY) for id in self._slots)
         hops = (result.start + len(result.audio)) // HOP
-        # Its readers find the end of a message by the line breaks around its last brace.
-        self._socket.sendall(f'{{\n    "timeStamp": {hops},\n    "src": {json.dumps(sources)}\n}}\n'.encode())
+        # Its readers find the end of a message by its line breaks, so these are where ODAS puts them.
+        self._socket.sendall(f'{{\n    "timeStamp": {hops},\n    "src": [\n        {sources}\n    ]\n}}\n'.encode())
 
     def _assign_slots(self, talkers: dict[int, Talker]) -> None:
         """A talker keeps their slot, unless they are silent and it is needed for someone who is not."""

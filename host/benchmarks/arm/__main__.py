@@ -57,9 +57,8 @@ def install(folder: Path) -> None:
 def emulate(folder: Path, chosen: list[Case]) -> list[tuple[Counter[str], np.ndarray]]:
     path = os.pathsep.join(map(str, (folder / "site", REPOSITORY / "host", REPOSITORY / "protocol")))
     environment = os.environ | {"PYTHONPATH": path, "NUMBA_CACHE_DIR": str(folder / "kernels")}
-    environment["NUMBA_CPU_NAME"] = (
-        PROCESSOR  # LLVM would look it up in /proc/cpuinfo, which QEMU leaves as the host's.
-    )
+    # LLVM would look it up in /proc/cpuinfo, which QEMU leaves as the host's.
+    environment["NUMBA_CPU_NAME"] = PROCESSOR
     qemu = ["qemu-aarch64", "-cpu", PROCESSOR, "-L", str(folder / "root")]
     job = folder / "job.pickle"
     job.write_bytes(pickle.dumps([tuple(case) for case in chosen]))

@@ -99,7 +99,7 @@ class Engine:
         return self.method.learned(self.array)
 
     def shed(self, level: int) -> None:
-        """Under overload, 1 refines only the target, and 2 or True nobody. 0 refines all who are heard."""
+        """Under overload, 1 refines only the target, and lightly; 2 or True refines nobody; 0 is full processing."""
         self.method.shedding = 2 if level is True else int(level)
 
     def process(self, audio: ArrayLike, playback: ArrayLike | None = None, motion: Motion | None = None) -> Result:

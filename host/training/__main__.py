@@ -1,9 +1,10 @@
-"""Trains the mask estimator and the refiner together, on scenes that worker processes keep rendering."""
+"""Trains the mask estimator and the refiner, on scenes that are rendered as it goes."""
 
 import argparse
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", PRA_NUM_THREADS="1")  # The workers fill the cores.
@@ -12,14 +13,15 @@ import torch
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset
 
-from steadybeam.separation import beams
-from training.checkpoints import load, save, save_check
+from steadybeam.network.bands import BANDS
+from steadybeam.separation.refiner import REFINERS
+from training.checkpoints import load, save
 from training.examples import Example, make_example
-from training.losses import as_heard, losses
-from training.model import Both, refine
+from training.model import Both, Network
+from training.objectives import distilling, tuning
 from training.sounds import Sounds
 
-CROP_FRAMES = 186
+CROP_FRAMES = 232
 LOSS_SCALE = 512
 """Keeps gradients from vanishing in 16 bits. Neither optimiser minds their scale."""
 REPORT_EVERY = 250
@@ -32,33 +34,39 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--music", type=Path, nargs="+", default=[], help="of real music, likewise")
     parser.add_argument("--vocal", type=Path, nargs="+", default=[], help="of song, laughter and shouts")
     parser.add_argument("--responses", type=Path, help="a folder of measured rooms and heads")
+    parser.add_argument("--hiss", type=float, default=Sounds.hiss, help="the share of scenes with loud sensor noise")
     parser.add_argument("--out", type=Path, required=True, help="where the weights and the check values go")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--start", type=Path, help="a folder of weights to go on from (default: the shipped ones)")
+    parser.add_argument("--distil", choices=REFINERS, help="train only this one, to imitate the teacher's refiner")
+    parser.add_argument("--teacher", type=Path, help="for --distil, a folder of weights (default: as for --start)")
     parser.add_argument("--rate", type=float, default=6e-4, help="the learning rate at the start")
     parser.add_argument("--steps", type=int, default=4000)
-    parser.add_argument("--batch", type=int, default=6, help="crops of three seconds in a step")
+    parser.add_argument("--batch", type=int, default=4, help="crops of 3.7 s in a step")
     parser.add_argument("--scenes", type=int, default=1000, help="how many to render in all")
-    parser.add_argument("--pool", type=int, default=400, help="how many to hold at once, at 14 MB each")
+    parser.add_argument("--pool", type=int, default=400, help="how many to hold at once, at up to 16 MB each")
     parser.add_argument("--workers", type=int, default=0, help="processes that render (default: this one)")
-    parser.add_argument("--device", default="cpu", help="cpu or cuda")
+    parser.add_argument("--device", default="cpu", choices=("cpu", "cuda"))
     return parser.parse_args()
 
 
 class Scenes(Dataset):
     def __init__(self, options: argparse.Namespace) -> None:
-        self.sounds = Sounds.read(options.speech, options.noise, options.music, options.vocal, options.responses)
-        self.seed, self.count, self.weights = options.seed, options.scenes, options.start
+        sounds = Sounds.read(options.speech, options.noise, options.music, options.vocal, options.responses)
+        self.sounds = replace(sounds, hiss=options.hiss)
+        self.seed, self.count, self.weights = options.seed, options.scenes, options.teacher or options.start
+        self.mask_bands = 0 if options.distil else BANDS  # Spares the pool what only the mask estimator learns from.
 
     def __len__(self) -> int:
         return self.count
 
     def __getitem__(self, index: int) -> Example:
-        return make_example(self.sounds, self.seed, index, self.weights)
+        features, labels, *rest = make_example(self.sounds, self.seed, index, self.weights)
+        return Example(features[:, : self.mask_bands], labels[:, : self.mask_bands], *rest)
 
 
 def batches(options: argparse.Namespace) -> Iterator[Example]:
-    """[frame, example, ...] crops from a pool of the newest scenes, which arrive on a schedule set by the step."""
+    """[frame, example, ...] crops from a pool of the newest scenes, which arrive quickly at first."""
     scenes = Scenes(options)
     layout = scenes[0]  # Also compiles the kernels once, before the workers fork.
     arrivals = iter(
@@ -68,66 +76,56 @@ def batches(options: argparse.Namespace) -> Iterator[Example]:
     frames = torch.arange(CROP_FRAMES, device=options.device)[:, None]
     taken = 0
     for step in range(options.steps):
-        while taken < min(options.scenes, 10 * options.batch + options.scenes * step / options.steps):
+        while taken < min(options.scenes, 4 * options.batch + options.scenes * (step / options.steps) ** 0.5):
             for held, new in zip(pool, next(arrivals), strict=True):
                 held[taken % options.pool] = new
             taken += 1
         chosen = torch.randint(min(taken, options.pool), (options.batch,), device=options.device)
         # Some crops start with the scene, so that the networks know a cold start.
         starts = torch.randint(-30, len(layout.target) - CROP_FRAMES, (options.batch,), device=options.device)
-        yield Example(*(held[chosen, starts.clamp(min=0) + frames].float() for held in pool))
+        yield Example(*(held[chosen, starts.clamp(min=0) + frames] for held in pool))
 
 
 def optimisers(networks: nn.Module) -> list[torch.optim.Optimizer]:
     """Muon for the hidden matrices, and Adam for the rest."""
-    named = {name: value for name, value in networks.named_parameters() if value.requires_grad}
+    named = dict(networks.named_parameters())
     hidden = [name for name, value in named.items() if "weight" in name and value.ndim == 2 and "output" not in name]
     return [
         torch.optim.Muon([named.pop(name) for name in hidden], weight_decay=0.02, adjust_lr_fn="match_rms_adamw"),
-        torch.optim.AdamW(named.values(), weight_decay=0),
+        torch.optim.AdamW(named.values(), weight_decay=0, fused=True),
     ]
-
-
-def objective(both: Both, on_gpu: bool) -> Callable[[Example], dict[str, Tensor]]:
-    """The networks run in 16 bits, and on a GPU everything around the GRUs and FFTs is fused."""
-    forward, mix, judge = (torch.compile(part, disable=not on_gpu) for part in (both, refine, losses))
-
-    def evaluate(batch: Example) -> dict[str, Tensor]:
-        with torch.autocast("cuda" if on_gpu else "cpu", torch.bfloat16):
-            masks, refined = forward(batch.mask_features, batch.beam_features)
-        heard = as_heard(mix(refined.float(), batch.candidates))
-        mixture = batch.candidates[1:-1, :, beams.SUMMED].mT
-        return judge(masks.float(), batch.mask_labels, heard, batch.target[1:-1], mixture)
-
-    return evaluate
 
 
 def main() -> None:
     options = parse_arguments()
-    options.out.mkdir(parents=True, exist_ok=True)
     torch.set_num_threads(1)
     torch.manual_seed(options.seed)
-    both = Both().to(options.device)
-    load(both, options.start)
-    evaluate, updaters = objective(both, options.device != "cpu"), optimisers(both)
+    networks = {name: Network(weights).to(options.device) for name, weights in load(options.start).items()}
+    if options.distil:
+        teacher = Network(load(options.teacher or options.start)["refiner"]).to(options.device)
+        learning: nn.Module = networks[options.distil]
+        evaluate = distilling(networks[options.distil], teacher, options.device)
+    else:
+        learning = both = Both(networks["mask_estimator"], networks["refiner"])
+        evaluate = tuning(both, options.device)
+    updaters = optimisers(learning)
     sums: dict[str, Tensor] = {}
     started = time.monotonic()
     for step, batch in enumerate(batches(options), 1):
         parts = evaluate(batch)
         (LOSS_SCALE * torch.stack(list(parts.values())).sum()).backward()
-        nn.utils.clip_grad_norm_(both.parameters(), 3 * LOSS_SCALE)
+        nn.utils.clip_grad_norm_(learning.parameters(), 3 * LOSS_SCALE)
         for updater in updaters:
             updater.param_groups[0]["lr"] = options.rate * min(step / 50, 1.005 - step / options.steps)
             updater.step()
-        both.zero_grad()
+        learning.zero_grad()
         sums = {name: sums.get(name, 0) + part.detach() for name, part in parts.items()}
         if step % REPORT_EVERY == 0:
             means = (f"{name} {value / REPORT_EVERY:.3f}" for name, value in sums.items())
             print(f"step {step}, {time.monotonic() - started:.0f} s:", *means, flush=True)
             sums = {}
-            save(both, options.out)
-    save(both, options.out)
-    save_check(both, options.out)
+        if step % REPORT_EVERY == 0 or step == options.steps:
+            save({name: network.export() for name, network in networks.items()}, options.out)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Reads, writes and averages the two networks' weights.
+"""Reads, writes and averages the networks' weights.
 
     python -m training.checkpoints FOLDER FOLDER... --out FOLDER
 
@@ -12,31 +12,31 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from steadybeam.network.bands import BANDS
+from steadybeam.network import masks
 from steadybeam.network.features import VERSION
-from steadybeam.network.weights import load_weights, save_weights
-from training.model import Both
+from steadybeam.network.weights import Weights, load_weights, save_weights
+from steadybeam.separation import refiner
+from training.model import Network
+
+INPUTS = {"mask_estimator": masks.INPUTS} | dict.fromkeys(refiner.REFINERS, refiner.INPUTS)
 
 
-def load(both: Both, folder: Path | None) -> None:
-    for name, network in both.named_children():
-        network.load(load_weights(name, folder, network.embed.in_features, VERSION))
+def load(folder: Path | None) -> dict[str, Weights]:
+    return {name: load_weights(name, folder, inputs, VERSION) for name, inputs in INPUTS.items()}
 
 
-def save(both: Both, folder: Path) -> None:
-    for name, network in both.named_children():
-        save_weights(name, folder, network.export(), VERSION)
-
-
-def save_check(both: Both, folder: Path) -> None:
-    """Each network's outputs for a fixed input, to which a test holds the compiled kernel."""
-    load(both, folder)  # As they were rounded.
-    check = {}
-    for name, network in both.cpu().named_children():
-        given = torch.randn(4, 1, BANDS, network.embed.in_features).half()
-        check[f"{name}_features"] = given[:, 0].mT.numpy()
-        check[f"{name}_outputs"] = network(given.float())[-1, 0].detach().numpy()
-    np.savez_compressed(folder / "check.npz", **check)
+def save(networks: dict[str, Weights], folder: Path) -> None:
+    """With each network's outputs for a fixed input, to which a test holds the compiled kernel."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, weights in networks.items():
+        save_weights(name, folder, weights, VERSION)
+    check, rng = {}, np.random.default_rng(0)
+    for name, rounded in load(folder).items():
+        network = Network(rounded)
+        given = rng.normal(size=(4, network.embed.in_features, network.bands)).astype(np.float16)
+        check[f"{name}_features"] = given
+        check[f"{name}_outputs"] = network(torch.tensor(given).float().mT[:, None])[-1, 0].detach().numpy()
+    np.savez_compressed(folder / "check.npz", allow_pickle=False, **check)
 
 
 def main() -> None:
@@ -44,15 +44,9 @@ def main() -> None:
     parser.add_argument("folders", type=Path, nargs="+")
     parser.add_argument("--out", type=Path, required=True)
     options = parser.parse_args()
-    options.out.mkdir(parents=True, exist_ok=True)
-    torch.manual_seed(0)
-    both, vectors = Both(), []
-    for folder in options.folders:
-        load(both, folder)
-        vectors.append(torch.nn.utils.parameters_to_vector(both.parameters()))
-    torch.nn.utils.vector_to_parameters(torch.stack(vectors).mean(0), both.parameters())
-    save(both, options.out)
-    save_check(both, options.out)
+    loaded = [load(folder) for folder in options.folders]
+    matrices = {name: zip(*(each[name] for each in loaded), strict=True) for name in INPUTS}
+    save({name: Weights(*(np.mean(each, axis=0) for each in matrices[name])) for name in INPUTS}, options.out)
 
 
 if __name__ == "__main__":

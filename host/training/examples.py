@@ -17,7 +17,6 @@ from steadybeam.constants import BINS, HOP_S
 from steadybeam.kernels.compiled import Floats, zeros
 from steadybeam.methods.steady import Steady
 from steadybeam.network.bands import BANDS, pool
-from steadybeam.network.masks import CONTEXT
 from steadybeam.selection.method import Options
 from steadybeam.separation import beams
 from steadybeam.simulate import Rendering, Scene, render
@@ -42,7 +41,7 @@ class Example(NamedTuple):
     mask_features: Any
     mask_labels: Any
     """[frame, band, dominance or speech gain or speech share]"""
-    beam_features: Any
+    refiner_features: Any
     candidates: Any
     target: Any
 
@@ -62,7 +61,7 @@ class _Tapped(Steady):
             taps = {
                 "spectra": frames.spectra[frame],
                 "mask_features": self.stages.estimator.features.by_band,
-                "beam_features": streams.refiner.features[CONTEXT:],
+                "refiner_features": streams.refiner.features,
                 "candidates": streams.beamformer.candidates,
                 "steering": streams.steering[targets.argmax()] * targets.any(),
             }
@@ -90,8 +89,8 @@ def make_example(sounds: Sounds, seed: int, index: int, weights: Path | None = N
     target = caught * np.sqrt(power) / (np.abs(caught) + 1e-15)
     labels = _mask_labels(rendering, _complex(taps["spectra"]), direct)
     scale = 1 / np.sqrt(np.square(taps["candidates"][:, beams.SUMMED]).mean())
-    by_band = (array.swapaxes(1, 2) for array in (taps["mask_features"], labels, taps["beam_features"]))
-    arrays = *by_band, taps["candidates"] * scale, np.stack([target.real, target.imag], axis=-1) * scale
+    by_band = (array.swapaxes(1, 2) for array in (taps["mask_features"], labels, taps["refiner_features"]))
+    arrays = *by_band, taps["candidates"] * scale, np.stack([target.real, target.imag], axis=1) * scale
     return Example(*(array.astype(np.float16, "C") for array in arrays))
 
 

@@ -1,4 +1,4 @@
-"""What the networks are asked to minimise. Spectra are [frame, example, bin, real or imaginary]."""
+"""What the networks are asked to minimise. Spectra are [frame, example, real or imaginary, bin]."""
 
 import torch
 from torch import Tensor
@@ -11,38 +11,56 @@ _SEGMENT_FRAMES = 23
 """About the length of a syllable pair, as in STOI."""
 
 
-def losses(masks: Tensor, labels: Tensor, heard: Tensor, target: Tensor, mixture: Tensor) -> dict[str, Tensor]:
+def mask_loss(masks: Tensor, labels: Tensor) -> Tensor:
+    chosen = (masks[..., :1].detach() + 2).sigmoid()  # The tracker acts on these bins, so they matter most.
+    mistakes = functional.binary_cross_entropy_with_logits(masks[..., :3], labels, reduction="none")
+    return 8 * (mistakes * (1 + 4 * chosen)).mean()
+
+
+def speech_losses(heard: Tensor, target: Tensor, mixture: Tensor) -> dict[str, Tensor]:
     """The spectral errors are in dB, so that easy scenes are polished as much as hard ones are rescued."""
-    emphasis = torch.where(torch.arange(BINS, device=target.device) < BINS // 2, 1.0, 0.3)
+    emphasis = _emphasis(target)
 
     def decibels(error: Tensor, scale: Tensor, least: float) -> Tensor:
         return 10 * torch.log10(error.mean((0, 2)) / scale.mean((0, 2)) + least).mean()
 
     ours, theirs, given = (_power(each) + 1e-8 for each in (heard, target, mixture))
-    our_size, their_size = ours ** (_COMPRESSION / 2), theirs ** (_COMPRESSION / 2)
-    phased = _power(heard * (our_size * ours.rsqrt())[..., None] - target * (their_size * theirs.rsqrt())[..., None])
+    our_size, their_size, given_size = ((each.log() * (_COMPRESSION / 2)).exp() for each in (ours, theirs, given))
+    phased = _power(heard * (our_size * ours.rsqrt())[:, :, None] - target * (their_size * theirs.rsqrt())[:, :, None])
     compressed = 0.7 * (our_size - their_size) ** 2 + 0.3 * phased
-    chosen = (masks[..., :1].detach() + 2).sigmoid()  # The tracker acts on these bins, so they matter most.
-    mistakes = functional.binary_cross_entropy_with_logits(masks[..., :3], labels, reduction="none")
     return {
-        "compressed": decibels(compressed * emphasis, given**_COMPRESSION * emphasis, 0.01),
+        "compressed": decibels(compressed * emphasis, given_size.square() * emphasis, 0.01),
         "linear": 0.7 * decibels(_power(heard - target), given, 5e-4),
         "envelope": 12 * _envelope_mismatch(ours, theirs, given),
         "loudness": 5 * _audible_disturbance(ours, theirs, given),
-        "masks": 8 * (mistakes * (1 + 4 * chosen)).mean(),
+    }
+
+
+def imitation_losses(heard: Tensor, taught: Tensor, mixture: Tensor) -> dict[str, Tensor]:
+    """Not in dB, or the crops that the teacher all but silences would take over."""
+    ours, theirs, given = (_power(each) + 1e-8 for each in (heard, taught, mixture))
+    our_scale, their_scale = ((each.log() * (_COMPRESSION - 1) / 2).exp()[:, :, None] for each in (ours, theirs))
+    return {
+        "compressed": 80 * (_power(heard * our_scale - taught * their_scale) * _emphasis(heard)).mean(),
+        "envelope": 12 * _envelope_mismatch(ours, theirs, given),
     }
 
 
 def as_heard(spectra: Tensor) -> Tensor:
     """Through overlap-add and back, which undoes part of any change. The first and last frames are lost."""
     taper = torch.hann_window(WINDOW, device=spectra.device).sqrt()
-    frames = torch.fft.irfft(torch.view_as_complex(spectra), WINDOW) * taper
+    frames = torch.fft.irfft(torch.complex(*spectra.unbind(2)), WINDOW) * taper
     hops = frames[:-1, :, HOP:] + frames[1:, :, :HOP]
-    return torch.view_as_real(torch.fft.rfft(torch.cat([hops[:-1], hops[1:]], -1) * taper))[:, :, :BINS]
+    again = torch.fft.rfft(torch.cat([hops[:-1], hops[1:]], -1) * taper)
+    return torch.view_as_real(again)[:, :, :BINS].mT.contiguous()
 
 
 def _power(z: Tensor) -> Tensor:
-    return z.square().sum(-1)
+    return (z * z).sum(2)
+
+
+def _emphasis(like: Tensor) -> Tensor:
+    return torch.where(_bin_hz(like) < 4000, 1.0, 0.3)
 
 
 def _segments(values: Tensor) -> Tensor:

@@ -4,13 +4,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from steadybeam.constants import BINS
 from steadybeam.kernels.compiled import Floats
-from steadybeam.network import features
-from steadybeam.network.bands import FINE_BINS, POOL
+from steadybeam.network.bands import FINE_BINS, POOL, first_pair
 from steadybeam.network.features import LEVELS
 from steadybeam.network.masks import CONTEXT
-from steadybeam.network.weights import GROUP, GROUPS, MIXED_CHANNELS, MIXERS, OUTPUTS, Weights
+from steadybeam.network.weights import GROUP, MIXED_CHANNELS, MIXERS, OUTPUTS, Weights
 from steadybeam.separation import beams, refiner
+from training.processor import Mix, Recurrence
 
 
 class _Gru(nn.Module):
@@ -29,11 +30,9 @@ class _Gru(nn.Module):
         return self.recurrence(gates)[0]
 
     def forward(self, x: Tensor) -> Tensor:
-        wide, bias = x.shape[-1], self.from_input.bias
+        wide, gates = x.shape[-1], self.from_input(x)
         if not x.is_cuda:
-            weights = self.from_input.weight, self.from_state.weight, bias, 0 * bias
-            return torch.gru(x, x.new_zeros(1, *x.shape[1:]), weights, True, 1, 0.0, True, False, False)[0]
-        gates = self.from_input(x)
+            return Recurrence.apply(gates.float(), self.from_state.weight).to(x.dtype)
         from_state = self.from_state(functional.pad(self._recur(gates.detach())[:-1], (0, 0, 0, 0, 1, 0)))
         reset = (gates + from_state)[..., :wide].sigmoid().detach()
         # This adds zero, but hands the state's weights their gradient by way of the gates'.
@@ -42,12 +41,9 @@ class _Gru(nn.Module):
 
 
 class _Block(nn.Module):
-    def __init__(self, wide: int) -> None:
+    def __init__(self, groups: int, wide: int) -> None:
         super().__init__()
-        # The mixers start out looking at the next group and at the whole spectrum.
-        near = torch.eye(GROUPS).roll(1, 0) + torch.eye(GROUPS).roll(-1, 0)
-        patterns = torch.stack([near / 2, torch.full_like(near, 1 / GROUPS)])
-        self.mix = nn.Parameter(patterns + 0.02 * torch.randn(MIXERS, GROUPS, GROUPS))
+        self.mix = nn.Parameter(torch.empty(MIXERS, groups, groups))
         self.unmix = nn.Linear(MIXERS * MIXED_CHANNELS, wide)
         self.gru = _Gru(wide)
 
@@ -58,31 +54,30 @@ class _Block(nn.Module):
 
 
 class Network(nn.Module):
-    def __init__(self, inputs: int, width: int, wide: int, blocks: int) -> None:
-        """`width` channels for each band, and `wide` for each group."""
+    def __init__(self, weights: Weights) -> None:
         super().__init__()
-        self.embed = nn.Linear(inputs, width)
+        width, (groups, wide) = weights.embed.shape[1], weights.position.shape
+        self.bands = GROUP * groups
+        self.embed = nn.Linear(len(weights.embed) - 1, width)
         self.gather = nn.Linear(GROUP * width, wide, bias=False)
-        self.position = nn.Parameter(0.1 * torch.randn(GROUPS, wide))
-        self.blocks = nn.ModuleList(_Block(wide) for _ in range(blocks))
+        self.position = nn.Parameter(torch.empty(groups, wide))
+        self.blocks = nn.ModuleList(_Block(groups, wide) for _ in weights.mix)
         self.scatter = nn.Linear(wide, GROUP * width)
         self.hidden = nn.Linear(width, width)
         self.output = nn.Linear(width, OUTPUTS)
-        with torch.no_grad():
-            self.output.weight *= 0.1
-            self.output.bias.zero_()
+        self._load(weights)
 
     def forward(self, inputs: Tensor) -> Tensor:
         """[frame, example, band, input] to [frame, example, band, OUTPUTS]."""
         bands = self.embed(inputs).relu()
-        groups = (self.gather(bands.view(*bands.shape[:2], GROUPS, -1)) + self.position).relu()
+        groups = (self.gather(bands.view(*bands.shape[:2], len(self.position), -1)) + self.position).relu()
         for block in self.blocks:
             groups = block(groups)
         bands = (bands + self.scatter(groups).view_as(bands)).relu()
         return self.output(self.hidden(bands).relu())
 
     @torch.no_grad()
-    def load(self, weights: Weights) -> None:
+    def _load(self, weights: Weights) -> None:
         """The reverse of `export`."""
 
         def put(layer: nn.Linear, stored: Floats) -> None:
@@ -121,25 +116,42 @@ class Network(nn.Module):
 class Both(nn.Module):
     """The mask estimator feeds the refiner, so they learn together."""
 
-    def __init__(self) -> None:
+    def __init__(self, mask_estimator: Network, refiner: Network) -> None:
         super().__init__()
-        self.mask_estimator = Network(features.FEATURES, width=16, wide=32, blocks=2)
-        self.refiner = Network(refiner.FEATURES, width=32, wide=64, blocks=2)
+        self.mask_estimator, self.refiner = mask_estimator, refiner
 
-    def forward(self, described: Tensor, beam_features: Tensor) -> tuple[Tensor, Tensor]:
-        """All are [frame, example, band, channel]."""
+    def forward(self, described: Tensor, refiner_features: Tensor) -> tuple[Tensor, Tensor]:
+        """All are [frame, example, band, channel]. The masks replace those among the refiner's features."""
         masks = self.mask_estimator(described)
-        context = described[..., :LEVELS], masks[..., : CONTEXT - LEVELS]
-        return masks, self.refiner(torch.cat([*context, beam_features], -1))
+        context = coarsened(masks[..., : CONTEXT - LEVELS], self.refiner.bands)
+        given = refiner_features[..., :LEVELS], context, refiner_features[..., CONTEXT:]
+        return masks, self.refiner(torch.cat(given, -1))
+
+
+def coarsened(values: Tensor, bands: int) -> Tensor:
+    """[..., band, channel], with as many of the upper bands averaged in pairs as leaves so many."""
+    single, paired = values.tensor_split([2 * bands - values.shape[-2]], -2)
+    return torch.cat([single, (paired[..., ::2, :] + paired[..., 1::2, :]) / 2], -2)
 
 
 def refine(outputs: Tensor, candidates: Tensor) -> Tensor:
-    """`steadybeam.separation.refiner`'s mix, to [frame, example, bin, real or imaginary]."""
-    by_band = outputs.transpose(-1, -2)
-    pooled = by_band[..., FINE_BINS:, None].expand(-1, -1, -1, -1, POOL).flatten(-2)
-    gate, gains = torch.cat([by_band[..., :FINE_BINS], pooled], -1)[:, :, : refiner.GAINS].split(
-        [1, refiner.GAINS - 1], 2
-    )
+    """`steadybeam.separation.refiner`'s mix, to [frame, example, real or imaginary, bin]."""
+    by_band = outputs.mT[:, :, : refiner.GAINS].float()
+    if outputs.is_cuda:
+        return mix(by_band, candidates)
+    speech = Mix.apply(by_band.flatten(0, 1), candidates.flatten(0, 1), _band_of_bin(by_band).bincount())
+    return speech.unflatten(0, outputs.shape[:2])
+
+
+def mix(by_band: Tensor, candidates: Tensor) -> Tensor:
+    """The same in plain operations, which a GPU fuses."""
+    gate, gains = by_band.index_select(-1, _band_of_bin(by_band)).tensor_split([1], 2)
     (a, b), (x, y) = gains.unflatten(2, (-1, 2)).unbind(3), candidates.unbind(3)
-    real, imaginary = (a * x - b * y).sum(2) + x[:, :, beams.ADAPTIVE], (a * y + b * x).sum(2) + y[:, :, beams.ADAPTIVE]
-    return torch.stack([real, imaginary], -1) * gate[:, :, 0, :, None].sigmoid()
+    mixed = torch.stack([(a * x - b * y).sum(2), (a * y + b * x).sum(2)], 2)
+    return (mixed + candidates[:, :, beams.ADAPTIVE]) * gate.sigmoid()
+
+
+def _band_of_bin(by_band: Tensor) -> Tensor:
+    bins = torch.arange(BINS, device=by_band.device)
+    bands = torch.minimum(bins, FINE_BINS + (bins - FINE_BINS) // POOL)
+    return torch.minimum(bands, (first_pair(by_band.shape[-1]) + bands) // 2)

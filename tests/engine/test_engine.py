@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 
 from engine.scenery import collect, decibels, errors_deg, rendered, ring, run, sdr_db, seconds, talker
+from network_support import INPUTS
 from steadybeam import Bearing, Block, Engine, Floor, MicArray, SteadybeamError
 from steadybeam.constants import HOP, RATE, WINDOW
 from steadybeam.network import features
 from steadybeam.network.weights import load_weights, save_weights
-from steadybeam.separation import refiner
+from steadybeam.separation.refiner import FULL, LIGHT
 from steadybeam.simulate import DiffuseNoise, Loudspeaker, MicErrors, make_music
 from steadybeam.spatial.health import MicrophoneHealth
 from steadybeam.spectral.stft import Analysis, Synthesis
@@ -178,21 +179,39 @@ def test_a_quiet_room_rests_the_networks_and_loses_no_syllable(target):
     assert decibels(audio[seconds(7, 7.1)], scene.direct[0, seconds(7, 7.1)]) > -4
 
 
-@pytest.mark.parametrize(("level", "refined"), [(0, 2), (1, 1), (2, 0), (True, 0)])
-def test_shedding_leaves_out_refiners_and_keeps_most_of_the_gain(scene, level, refined):
+def refiners_at_work(engine):
+    streams = engine.method.stages.separator.streams
+    return sorted(streams.refined_by[streams.running].tolist())
+
+
+@pytest.mark.parametrize(("level", "refiners"), [(0, [FULL, FULL]), (1, [-1, LIGHT]), (2, [-1, -1]), (True, [-1, -1])])
+def test_shedding_leaves_out_refiners_and_keeps_most_of_the_gain(scene, level, refiners):
     engine = Engine(MicArray(ring()), target=Bearing(30), all_talkers=True)
     first = engine.process(scene.mixture[seconds(0, 3)], motion=scene.imu)
     engine.shed(level)
-    memories = engine.method.stages.separator.streams.refiner.memories
-    before = memories.copy()
     audio = collect([first, engine.process(scene.mixture[seconds(3, 5)]), engine.finish()]).audio
-    assert np.count_nonzero((memories != before).any(axis=(1, 2, 3))) == refined
+    assert refiners_at_work(engine) == refiners
     direct, late = scene.direct[0, seconds(3, 5)], seconds(3, 5)
     assert sdr_db(direct, audio[late]) > sdr_db(direct, scene.mixture[late, 0]) + 9
 
 
+@pytest.mark.parametrize(
+    ("options", "in_overlap"),
+    [({}, [LIGHT, LIGHT]), ({"all_talkers": True}, [FULL, FULL]), ({"target": Bearing(30)}, [FULL])],
+)
+def test_only_a_long_overlap_that_is_heard_as_one_gets_the_light_refiner(options, in_overlap):
+    scene = rendered(6, talker(0, 30), talker(1, 140, [(1.5, 3.5)]))
+    engine, results, seen = Engine(MicArray(ring()), **options), [], []
+    for span in (0, 1.7), (1.7, 3.4), (3.4, 6):
+        results.append(engine.process(scene.mixture[seconds(*span)]))
+        seen.append(refiners_at_work(engine))
+    assert [set(seen[0]), seen[1], set(seen[2])] == [{FULL}, in_overlap, {FULL}]
+    wanted, both = scene.direct[: len(in_overlap), seconds(2, 3.5)].sum(axis=0), seconds(2, 3.5)
+    assert sdr_db(wanted, collect(results).audio[both]) > sdr_db(wanted, scene.mixture[both, 0]) + 6
+
+
 def test_a_users_own_weights_are_used(scene, tmp_path):
-    for name, inputs in (("mask_estimator", features.FEATURES), ("refiner", refiner.FEATURES)):
+    for name, inputs in INPUTS.items():
         weights = load_weights(name, None, inputs, features.VERSION)
         if name == "refiner":
             weights.output[:] = 0

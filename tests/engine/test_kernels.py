@@ -7,17 +7,18 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from engine.scenery import LINE, ring
-from network_support import run_network
+from network_support import INPUTS, run_network
 from steadybeam import MicArray
 from steadybeam.constants import BINS, HOP_S
 from steadybeam.kernels.angles import DEGREE
-from steadybeam.kernels.compiled import zeros
+from steadybeam.kernels.compiled import kernel, zeros
 from steadybeam.kernels.simd import LANES
 from steadybeam.network import features
-from steadybeam.network.bands import BANDS
+from steadybeam.network.bands import BANDS, coarsen, pool
 from steadybeam.network.masks import CONTEXT
 from steadybeam.network.weights import load_weights
-from steadybeam.separation import beams, refiner
+from steadybeam.separation import beams
+from steadybeam.separation.refiner import GAINS, spread_gains
 from steadybeam.separation.settings import SeparatorSettings
 from steadybeam.spatial.response import aim, new_directions, new_response, steer
 from steadybeam.spatial.steering import diffuse_coherence, steering_vectors
@@ -55,12 +56,26 @@ def formed(mics, spectra, sources=(0, 1, 2)):
     return np.array(candidates)
 
 
-@pytest.mark.parametrize(("name", "inputs"), [("mask_estimator", features.FEATURES), ("refiner", refiner.FEATURES)])
+@pytest.mark.parametrize(("name", "inputs"), INPUTS.items())
 def test_the_compiled_network_gives_the_trained_models_outputs(name, inputs):
     stored = np.load(Path(__file__).with_name("check.npz"))
     weights = load_weights(name, None, inputs, features.VERSION)
     outputs = run_network(weights, stored[f"{name}_features"].astype(np.float32, "C"))
     np.testing.assert_allclose(outputs[-1], stored[f"{name}_outputs"], rtol=1e-3, atol=2e-3)
+
+
+@pytest.mark.parametrize(
+    "widths", [[1] * 32 + [2] * 48 + [8] * 16, [1] * 96 + [2] * 16 + [8] * 16, [1] * 128 + [4] * 32]
+)
+def test_each_of_a_refiners_bands_is_the_mean_of_its_bins_and_sets_their_gain(widths):
+    band_of_bin, by_bin = np.repeat(np.arange(len(widths)), widths), noise(GAINS, BINS).real.astype(np.float32)
+    by_band, coarse = zeros(GAINS, BANDS), zeros(GAINS, len(widths))
+    pool(by_bin, by_band)
+    coarsen(by_band, coarse)
+    means = [np.bincount(band_of_bin, row) / np.bincount(band_of_bin) for row in by_bin]
+    np.testing.assert_allclose(coarse, means, atol=1e-6)
+    kernel(spread_gains)(coarse, by_band[0], by_bin)
+    np.testing.assert_array_equal(by_bin, coarse[:, band_of_bin])
 
 
 @pytest.mark.parametrize("mics", [ring(3), ring(16), LINE])

@@ -10,7 +10,7 @@ def normal(*shape):
 
 @pytest.mark.parametrize("has_bias", [False, True])
 @pytest.mark.parametrize(("add", "least"), [(ADD, LINEAR), (REPLACE, RELU)])
-@pytest.mark.parametrize(("depth", "width"), [(4, 16), (40, 32), (64, 48), (MAX_DEPTH, 16)])
+@pytest.mark.parametrize(("depth", "width"), [(8, 16), (40, 32), (64, 48), (MAX_DEPTH, 16)])
 def test_both_layers_match_numpy(depth, width, add, least, has_bias):
     x, weights, before = normal(80, depth), normal(depth + has_bias, width), normal(80, width)
     expected = np.maximum(x.astype(float) @ weights[:depth] + has_bias * weights[-1] + add * before, least)

@@ -33,6 +33,4 @@ def test_the_target_is_in_the_beams_at_unit_gain(sounds, index, monkeypatch):
     assert all(np.isfinite(array).all() for array in example)
     target = example.target.astype(float)
     for beam in (beams.ADAPTIVE, beams.SUPERDIRECTIVE, beams.SUMMED):
-        assert np.sum(target * example.candidates[:, beam].swapaxes(1, 2)) / np.sum(target**2) == pytest.approx(
-            1, abs=0.05
-        )
+        assert np.sum(target * example.candidates[:, beam]) / np.sum(target**2) == pytest.approx(1, abs=0.05)

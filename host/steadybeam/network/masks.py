@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 from steadybeam.constants import BINS
 from steadybeam.kernels.compiled import Floats, kernel, zeros
 from steadybeam.kernels.simd import LANES, load, maximum, sigmoid, store
-from steadybeam.network.bands import BANDS, spread_out, transpose
+from steadybeam.network.bands import BANDS, spread_out
 from steadybeam.network.features import FEATURES, LEVELS, NAMES, VERSION, Features, new_features
 from steadybeam.network.model import Layers, Network, Scratch, forward
-from steadybeam.network.weights import OUTPUTS, load_weights
+from steadybeam.network.weights import Inputs, load_weights
 
+INPUTS = Inputs(FEATURES, (BANDS,))
 CONTEXT_NAMES = (*NAMES[:LEVELS], "dominance", "gain", "speech", *(f"hint_{index}" for index in range(7)))
 """What the refiner is told. After the levels come logits: that one talker's direct sound outweighs all the rest; the
 speech gain; and that speech, reverberation included, outweighs noise and echo. Training shaped the hints."""
@@ -37,26 +38,23 @@ class MaskEstimator(NamedTuple):
     layers: Layers
     scratch: Scratch
     memory: Floats
-    outputs: Floats
     masks: Masks
 
 
 def new_mask_estimator(mics: NDArray[np.float64], weights: Path | None) -> MaskEstimator:
-    network = Network(load_weights("mask_estimator", weights, FEATURES, VERSION))
+    network = Network(load_weights("mask_estimator", weights, INPUTS, VERSION))
     masks = Masks(zeros(CONTEXT, BANDS), zeros(BINS), zeros(BINS), zeros(BINS))
-    outputs = zeros(BANDS, OUTPUTS)
-    return MaskEstimator(new_features(mics), network.weights, network.scratch, network.new_memory(), outputs, masks)
+    return MaskEstimator(new_features(mics), network.weights, network.scratch, network.new_memory(), masks)
 
 
 @kernel
 def estimate_masks(estimator: MaskEstimator) -> None:
     """From the features, once they describe the frame."""
     features, context = estimator.features.by_band, estimator.masks.context
-    forward(estimator.layers, estimator.scratch, features, estimator.memory, estimator.outputs)
+    forward(estimator.layers, estimator.scratch, features, estimator.memory, context[LEVELS:])
     for row in range(LEVELS):
         for band in range(0, BANDS, LANES):
             store(context, (row, band), load(features, (row, band)))
-    transpose(estimator.outputs, context[LEVELS:])
     _, speech_gain, dominance, reverberant = estimator.masks
     for row, mask in ((GAIN, speech_gain), (DOMINANCE, dominance), (SPEECH, reverberant)):
         spread_out(context[row], mask)

@@ -10,8 +10,7 @@ from typing import NamedTuple
 from steadybeam.kernels.compiled import Floats, inlined, kernel, zeros
 from steadybeam.kernels.dense import ADD, LINEAR, RELU, REPLACE, Packed, dense, dense_packed, packed
 from steadybeam.kernels.simd import LANES, load, sigmoid, store, tanh
-from steadybeam.network.bands import BANDS
-from steadybeam.network.weights import GROUPS, MIXED_CHANNELS, MIXERS, Weights
+from steadybeam.network.weights import GROUP, MIXED_CHANNELS, MIXERS, OUTPUTS, Weights
 
 
 class Layers(NamedTuple):
@@ -38,6 +37,7 @@ class Scratch(NamedTuple):
     from_input: Floats
     from_state: Floats
     hidden: Floats
+    outputs: Floats
 
 
 class Network:
@@ -56,18 +56,19 @@ class Network:
             hidden=packed(weights.hidden),
             output=packed(weights.output),
         )
-        width, wide = weights.embed.shape[1], weights.gather.shape[1]
-        # The gates are dead while `mixed` or `hidden` is in use, so they share memory, and the caches hold less.
-        bands, shared = zeros(BANDS, width), zeros(max(6 * GROUPS * wide, BANDS * width))
-        from_input, from_state = shared[: 6 * GROUPS * wide].reshape(2, GROUPS, -1)
+        width, (count, wide) = weights.embed.shape[1], weights.position.shape
+        # Arrays that are never in use at once share memory, so that the caches have less to hold.
+        bands, shared = zeros(GROUP * count, width), zeros(count * max(6 * wide, GROUP * width))
+        from_input, from_state = shared[: 6 * count * wide].reshape(2, count, -1)
         self.scratch = Scratch(
             bands=bands,
-            grouped_bands=bands.reshape(GROUPS, -1),
-            groups=zeros(GROUPS, wide),
-            mixed=shared[: GROUPS * MIXERS * MIXED_CHANNELS].reshape(GROUPS, -1),
+            grouped_bands=bands.reshape(count, -1),
+            groups=zeros(count, wide),
+            mixed=shared[: count * MIXERS * MIXED_CHANNELS].reshape(count, -1),
             from_input=from_input,
             from_state=from_state,
             hidden=shared[: bands.size].reshape(bands.shape),
+            outputs=bands.ravel()[: len(bands) * OUTPUTS].reshape(-1, OUTPUTS),
         )
 
     def new_memory(self) -> Floats:
@@ -76,10 +77,10 @@ class Network:
 
 @kernel
 def forward(weights: Layers, scratch: Scratch, features: Floats, memory: Floats, outputs: Floats) -> None:
-    """One frame, from [feature, band] to [band, OUTPUTS]."""
+    """One frame, from [feature, band] to the first few of [OUTPUTS, band]."""
     groups = scratch.groups
     dense_packed(features.T, weights.embed, scratch.bands, REPLACE, RELU)
-    for group in range(GROUPS):
+    for group in range(len(groups)):
         for c in range(0, groups.shape[1], LANES):
             store(groups, (group, c), load(weights.position, (group, c)))
     dense_packed(scratch.grouped_bands, weights.gather, groups, ADD, RELU)
@@ -91,7 +92,10 @@ def forward(weights: Layers, scratch: Scratch, features: Floats, memory: Floats,
         _gru(weights.gru_input[block], weights.gru_state[block], scratch, memory[block])
     dense_packed(groups, weights.scatter, scratch.grouped_bands, ADD, RELU)
     dense_packed(scratch.bands, weights.hidden, scratch.hidden, REPLACE, RELU)
-    dense_packed(scratch.hidden, weights.output, outputs, REPLACE, LINEAR)
+    dense_packed(scratch.hidden, weights.output, scratch.outputs, REPLACE, LINEAR)
+    for row in range(len(outputs)):
+        for band in range(outputs.shape[1]):
+            outputs[row, band] = scratch.outputs.flat[band * OUTPUTS + row]
 
 
 @inlined
@@ -102,10 +106,10 @@ def _gru(inputs: Packed, state_weights: Packed, scratch: Scratch, memory: Floats
     dense_packed(groups, inputs, from_input, REPLACE, LINEAR)
     dense_packed(memory, state_weights, from_state, REPLACE, LINEAR)
     # Two passes, because one would be a single long chain of divisions for the processor to wait on.
-    for row in range(GROUPS):
+    for row in range(len(groups)):
         for c in range(0, 2 * wide, LANES):
             store(from_input, (row, c), sigmoid(load(from_input, (row, c)) + load(from_state, (row, c))))
-    for row in range(GROUPS):
+    for row in range(len(groups)):
         for c in range(0, wide, LANES):
             reset, keep = load(from_input, (row, c)), load(from_input, (row, wide + c))
             new = tanh(load(from_input, (row, 2 * wide + c)) + reset * load(from_state, (row, 2 * wide + c)))

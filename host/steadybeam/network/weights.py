@@ -15,10 +15,8 @@ from steadybeam.constants import HOP, RATE, WINDOW
 from steadybeam.errors import SteadybeamError
 from steadybeam.kernels.compiled import Floats, zeros
 from steadybeam.kernels.dense import COLUMNS, MAX_DEPTH
-from steadybeam.network.bands import BANDS
 
 GROUP = 4
-GROUPS = BANDS // GROUP
 OUTPUTS = 16
 MIXERS = 2
 MIXED_CHANNELS = 16
@@ -28,6 +26,12 @@ Contents = TypeVar("Contents")
 
 _MAX_MB = 64
 _REMEDY = "train the weights again with this version"
+
+
+class Inputs(NamedTuple):
+    features: int
+    bands: tuple[int, ...]
+    """How many a network may have."""
 
 
 class Weights(NamedTuple):
@@ -57,10 +61,10 @@ def save_weights(name: str, folder: str | PathLike, weights: Weights, feature_ve
     np.savez(Path(folder, f"{name}.npz"), allow_pickle=False, **halves, **stated_signal(feature_version))
 
 
-def load_weights(name: str, folder: str | PathLike | None, features: int, feature_version: int) -> Weights:
-    """Of a network with so many input `features`, from a user's folder or, given None, from the package."""
+def load_weights(name: str, folder: str | PathLike | None, inputs: Inputs, feature_version: int) -> Weights:
+    """From a user's folder or, given None, from the package."""
     path = (files(__package__) if folder is None else Path(folder).expanduser()) / f"{name}.npz"
-    return read_weight_file(path, feature_version, lambda stored: _checked_weights(stored, features))
+    return read_weight_file(path, feature_version, lambda stored: _checked_weights(stored, inputs))
 
 
 def read_weight_file(
@@ -97,13 +101,14 @@ def _check_signal(stored: dict[str, np.ndarray], signal: dict[str, int]) -> None
             raise SteadybeamError(f"was trained with {name} {stored[name].item()!r}, but ours is {ours}; {_REMEDY}")
 
 
-def _shapes(features: int, width: int, wide: int, blocks: int) -> dict[str, tuple[int, ...]]:
+def _shapes(features: int, bands: int, width: int, wide: int, blocks: int) -> dict[str, tuple[int, ...]]:
     """With `width` channels for each band, and `wide` for each group."""
+    groups = bands // GROUP
     return {
         "embed": (features + 1, width),
         "gather": (GROUP * width, wide),
-        "position": (GROUPS, wide),
-        "mix": (blocks, MIXERS, GROUPS, GROUPS),
+        "position": (groups, wide),
+        "mix": (blocks, MIXERS, groups, groups),
         "unmix": (blocks, MIXERS * MIXED_CHANNELS + 1, wide),
         "gru_input": (blocks, wide + 1, 3 * wide),
         "gru_state": (blocks, wide, 3 * wide),
@@ -113,7 +118,7 @@ def _shapes(features: int, width: int, wide: int, blocks: int) -> dict[str, tupl
     }
 
 
-def _checked_weights(stored: dict[str, np.ndarray], features: int) -> Weights:
+def _checked_weights(stored: dict[str, np.ndarray], inputs: Inputs) -> Weights:
     for field in Weights._fields:
         if field not in stored or stored[field].dtype.kind != "f" or stored[field].ndim < 2:
             raise SteadybeamError(f"has no matrix of floats named {field}; {_REMEDY}")
@@ -121,8 +126,10 @@ def _checked_weights(stored: dict[str, np.ndarray], features: int) -> Weights:
     for channels, least, most in ((width, COLUMNS, MAX_DEPTH // GROUP), (wide, MIXERS * MIXED_CHANNELS, MAX_DEPTH)):
         if channels % COLUMNS or not least <= channels <= most:
             raise SteadybeamError(f"has {channels} channels; train with a multiple of {COLUMNS}, {least} to {most}")
-    weights = {}
-    for field, shape in _shapes(features, width, wide, len(stored["mix"])).items():
+    bands, weights = GROUP * len(stored["position"]), {}
+    if bands not in inputs.bands:
+        raise SteadybeamError(f"has {bands} bands; train with {' or '.join(map(str, inputs.bands))}")
+    for field, shape in _shapes(inputs.features, bands, width, wide, len(stored["mix"])).items():
         if stored[field].shape != shape:
             raise SteadybeamError(f"has {field} of shape {stored[field].shape}, where {shape} is needed; {_REMEDY}")
         if not (abs(stored[field]) <= np.finfo(np.float16).max).all():

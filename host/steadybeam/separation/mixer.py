@@ -23,18 +23,21 @@ _CHANNEL = np.dtype(
     ],
     align=True,
 )
+_OVERLAP = np.dtype([("balance_s", np.float32), ("lasting", np.bool_)], align=True)
 
 
 class Mixer(NamedTuple):
     channels: NDArray[np.void]
     """[slot]"""
+    overlap: NDArray[np.void]
+    """[1]"""
     linear: Floats
     """[real or imaginary, bin]"""
     speech: Floats
 
 
 def new_mixer() -> Mixer:
-    return Mixer(np.zeros(MAX_TALKERS, _CHANNEL), zeros(2, BINS), zeros(2, BINS))
+    return Mixer(np.zeros(MAX_TALKERS, _CHANNEL), np.zeros(1, _OVERLAP), zeros(2, BINS), zeros(2, BINS))
 
 
 @inlined
@@ -59,6 +62,18 @@ def set_gains(mixer: Mixer, settings: SeparatorSettings, slots: Slots, strict: b
             channel["gain"] = max(channel["gain"] - 0.5, 0.0)
         else:
             channel["gain"] = min(channel["gain"] + HOP_S / settings.fade_s, 1.0) if slot["yields"] else 1.0
+
+
+@inlined
+def follow_overlap(mixer: Mixer, settings: SeparatorSettings) -> bool:
+    """Whether the mix has held several voices for a while. What one's stream leaks of another is then heard anyway."""
+    overlap, voices = mixer.overlap[0], 0
+    for channel in mixer.channels:
+        voices += channel["gain"] > 0
+    balance_s = overlap["balance_s"] + (HOP_S if voices > 1 else -HOP_S)
+    overlap["lasting"] = voices > 0 and balance_s > (0 if overlap["lasting"] else settings.overlap_s)
+    overlap["balance_s"] = min(max(balance_s, 0), settings.overlap_s) * (voices > 0)
+    return overlap["lasting"]
 
 
 @kernel

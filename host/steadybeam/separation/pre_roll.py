@@ -11,6 +11,7 @@ from steadybeam.kernels.copying import copy
 from steadybeam.network.bands import BANDS
 from steadybeam.network.masks import CONTEXT
 from steadybeam.separation.beams import NOBODY
+from steadybeam.separation.refiner import FULL
 from steadybeam.separation.streams import Streams, beamform, blend, refine_stream
 
 FRAMES = 48
@@ -43,6 +44,6 @@ def replay(pre_roll: PreRoll, streams: Streams, slot: int, least_gain: float, sp
     for frame in range(count):
         place = (pre_roll.kept[0] - count + frame) % FRAMES
         beamform(streams, slot, pre_roll.spectra[place], NOBODY)
-        refine_stream(streams, slot, pre_roll.contexts[place])
+        refine_stream(streams, slot, pre_roll.contexts[place], FULL)
         blend(streams.linear[slot], streams.speech[slot], least_gain, speech[frame])
     return count

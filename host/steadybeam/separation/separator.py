@@ -14,8 +14,9 @@ from steadybeam.selection.slots import ACTIVE, HEARD, IGNORED, PERSON, Slots
 from steadybeam.separation import beams, pass_through
 from steadybeam.separation.comfort_noise import add_comfort_noise
 from steadybeam.separation.fallback import Fallback, fall_back, hear_speech, new_fallback
-from steadybeam.separation.mixer import Mixer, mix, new_mixer, set_gains, turn_down_broadcasts
+from steadybeam.separation.mixer import Mixer, follow_overlap, mix, new_mixer, set_gains, turn_down_broadcasts
 from steadybeam.separation.pass_through import PassThrough, new_pass_through
+from steadybeam.separation.refiner import FULL, LIGHT
 from steadybeam.separation.streams import (
     Streams,
     beamform,
@@ -58,6 +59,7 @@ def run_streams(
     streams, target, known = separator.streams, 0, beams.NOBODY
     note_silences(streams, slots)
     set_gains(separator.mixer, streams.settings, slots, strict)
+    blended = follow_overlap(separator.mixer, streams.settings) and not (strict or separator.all_talkers)
     for index, slot in enumerate(slots):
         target = index if slot["target"] else target
     for step in range(len(slots)):
@@ -70,7 +72,7 @@ def run_streams(
         if separator.least_gain == 1 or shedding > slots[index]["target"]:
             mask_stream(streams, index)
         else:
-            refine_stream(streams, index, context)
+            refine_stream(streams, index, context, LIGHT if shedding or blended else FULL)
             lap(stopwatch, Stage.REFINER)
 
 

@@ -34,6 +34,8 @@ class SeparatorSettings(NamedTuple):
     broadcast_s: float = 0.4
     """Of talking through them."""
     broadcast_memory_s: float = 120.0
+    overlap_s: float = 0.4
+    """After this much talking at once the light refiner takes over, and it hands back after as much of one voice."""
 
     # The fallback on the mask.
     shortfall_memory_s: float = 0.4

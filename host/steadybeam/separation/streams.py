@@ -19,7 +19,7 @@ from steadybeam.separation.beams import (
     new_beamformer,
     start_beams,
 )
-from steadybeam.separation.refiner import Refiner, new_refiner, refine
+from steadybeam.separation.refiner import LIGHT, REFINERS, Refiner, new_refiner, refine
 from steadybeam.separation.settings import SeparatorSettings
 from steadybeam.spatial.response import ArrayResponse
 
@@ -28,12 +28,15 @@ class Streams(NamedTuple):
     settings: SeparatorSettings
     beamformer: Beamformer
     refiner: Refiner
+    light_refiner: Refiner
     steering: Floats
     """[slot, microphone, real or imaginary, bin]: the calibration's."""
     background: Floats
     """The tracker's covariance of it."""
     running: NDArray[np.bool_]
     """[slot]"""
+    refined_by: NDArray[np.int64]
+    """[slot]: the refiner that has followed the stream up to now, or -1."""
     silent_s: Floats
     linear: Floats
     """[slot, real or imaginary, bin]: the adaptive beam."""
@@ -48,9 +51,10 @@ def new_streams(
     background: Floats,
     weights: Path | None,
 ) -> Streams:
-    stages = settings, new_beamformer(mics, response), new_refiner(weights), steering, background
+    full, light = (new_refiner(name, weights) for name in REFINERS)
+    stages = settings, new_beamformer(mics, response), full, light, steering, background
     spectra = zeros(MAX_TALKERS, 2, BINS), zeros(MAX_TALKERS, 2, BINS)
-    return Streams(*stages, np.zeros(MAX_TALKERS, bool), zeros(MAX_TALKERS), *spectra)
+    return Streams(*stages, np.zeros(MAX_TALKERS, bool), np.full(MAX_TALKERS, -1), zeros(MAX_TALKERS), *spectra)
 
 
 @inlined
@@ -80,8 +84,7 @@ def beamform(streams: Streams, slot: int, spectrum: Floats, known: Sources) -> S
     """Fills a slot's `linear`. A stream that was not running starts afresh. `known` is as for `form_beams`."""
     if not streams.running[slot]:
         start_beams(streams.beamformer, streams.settings, slot, streams.background)
-        streams.refiner.memories[slot].fill(0)
-        streams.running[slot] = True
+        streams.running[slot], streams.refined_by[slot] = True, -1
     known = form_beams(streams.beamformer, streams.settings, spectrum, streams.steering, _sources(streams, slot), known)
     for k in range(0, BINS, LANES):
         store(streams.linear, (slot, k), load(streams.beamformer.candidates, (ADAPTIVE, k)))
@@ -89,15 +92,19 @@ def beamform(streams: Streams, slot: int, spectrum: Floats, known: Sources) -> S
 
 
 @inlined
-def refine_stream(streams: Streams, slot: int, context: Floats) -> None:
-    """Fills the `speech` of the slot that was beamformed last."""
-    beamformer = streams.beamformer
-    refine(streams.refiner, slot, context, beamformer.features, beamformer.candidates, streams.speech[slot])
+def refine_stream(streams: Streams, slot: int, context: Floats, which: int) -> None:
+    """Fills the `speech` of the slot that was beamformed last. A refiner that takes over starts afresh."""
+    beamformer, refiner = streams.beamformer, streams.light_refiner if which == LIGHT else streams.refiner
+    if streams.refined_by[slot] != which:
+        refiner.memories[slot].fill(0)
+        streams.refined_by[slot] = which
+    refine(refiner, slot, context, beamformer.features, beamformer.candidates, streams.speech[slot])
 
 
 @kernel
 def mask_stream(streams: Streams, slot: int) -> None:
     """The same at no cost, for an overloaded processor: the beam, as far as the talker's response explains each bin."""
+    streams.refined_by[slot] = -1
     for k in range(0, BINS, LANES):
         share = (load(streams.beamformer.features, (TALKER_SHARE, k)) + 1) * 0.5
         store(streams.speech, (slot, k), load(streams.linear, (slot, k)) * clip(share * 1.6, 0.1, 1))

@@ -4,7 +4,6 @@ import argparse
 import os
 import time
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", PRA_NUM_THREADS="1")  # The workers fill the cores.
@@ -14,7 +13,6 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset
 
 from steadybeam.network.bands import BANDS
-from steadybeam.separation.refiner import REFINERS
 from training.checkpoints import load, save
 from training.examples import Example, make_example
 from training.model import Both, Network
@@ -34,12 +32,10 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--music", type=Path, nargs="+", default=[], help="of real music, likewise")
     parser.add_argument("--vocal", type=Path, nargs="+", default=[], help="of song, laughter and shouts")
     parser.add_argument("--responses", type=Path, help="a folder of measured rooms and heads")
-    parser.add_argument("--hiss", type=float, default=Sounds.hiss, help="the share of scenes with loud sensor noise")
     parser.add_argument("--out", type=Path, required=True, help="where the weights and the check values go")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--start", type=Path, help="a folder of weights to go on from (default: the shipped ones)")
-    parser.add_argument("--distil", choices=REFINERS, help="train only this one, to imitate the teacher's refiner")
-    parser.add_argument("--teacher", type=Path, help="for --distil, a folder of weights (default: as for --start)")
+    parser.add_argument("--distil", action="store_true", help="train only the light refiner, to imitate the other")
     parser.add_argument("--rate", type=float, default=6e-4, help="the learning rate at the start")
     parser.add_argument("--steps", type=int, default=4000)
     parser.add_argument("--batch", type=int, default=4, help="crops of 3.7 s in a step")
@@ -52,9 +48,8 @@ def parse_arguments() -> argparse.Namespace:
 
 class Scenes(Dataset):
     def __init__(self, options: argparse.Namespace) -> None:
-        sounds = Sounds.read(options.speech, options.noise, options.music, options.vocal, options.responses)
-        self.sounds = replace(sounds, hiss=options.hiss)
-        self.seed, self.count, self.weights = options.seed, options.scenes, options.teacher or options.start
+        self.sounds = Sounds.read(options.speech, options.noise, options.music, options.vocal, options.responses)
+        self.seed, self.count, self.weights = options.seed, options.scenes, options.start
         self.mask_bands = 0 if options.distil else BANDS  # Spares the pool what only the mask estimator learns from.
 
     def __len__(self) -> int:
@@ -102,9 +97,8 @@ def main() -> None:
     torch.manual_seed(options.seed)
     networks = {name: Network(weights).to(options.device) for name, weights in load(options.start).items()}
     if options.distil:
-        teacher = Network(load(options.teacher or options.start)["refiner"]).to(options.device)
-        learning: nn.Module = networks[options.distil]
-        evaluate = distilling(networks[options.distil], teacher, options.device)
+        learning: nn.Module = networks["light_refiner"]
+        evaluate = distilling(networks["light_refiner"], networks["refiner"], options.device)
     else:
         learning = both = Both(networks["mask_estimator"], networks["refiner"])
         evaluate = tuning(both, options.device)

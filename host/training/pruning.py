@@ -1,8 +1,6 @@
-"""Cuts a refiner with all of the mask estimator's bands down to the shipped sizes, as a start for distilling.
+"""Cuts a light refiner out of the full one, as a start for distilling.
 
-    python -m training.pruning FOLDER --out FOLDER
-
-FOLDER's refiner is written to OUT/teacher, beside a light one so that the engine loads it.
+python -m training.pruning --out FOLDER
 """
 
 import argparse
@@ -10,22 +8,22 @@ from pathlib import Path
 
 import numpy as np
 
-from steadybeam.network.bands import BANDS, COARSE_BANDS, first_pair
-from steadybeam.network.features import VERSION
-from steadybeam.network.weights import GROUP, MIXED_CHANNELS, MIXERS, Weights, load_weights
-from training.checkpoints import INPUTS, save
+from steadybeam.network.bands import COARSE_BANDS
+from steadybeam.network.weights import GROUP, MIXED_CHANNELS, MIXERS, Weights
+from training.checkpoints import load, save
 
 
 def with_fewer_bands(weights: Weights, bands: int) -> Weights:
     """Two groups that merge are taken to have been alike."""
-    groups = np.arange(BANDS // GROUP)
-    merged = np.minimum(groups, (first_pair(bands) // GROUP + groups) // 2)
+    groups = np.arange(len(weights.position))
+    single = 2 * bands // GROUP - len(groups)
+    merged = np.minimum(groups, (single + groups) // 2)
     sums = (np.unique(merged)[:, None] == merged).astype(np.float32)
     means = sums / sums.sum(axis=1, keepdims=True)
     return weights._replace(position=means @ weights.position, mix=means @ weights.mix @ sums.T)
 
 
-def lightened(weights: Weights) -> Weights:
+def with_fewer_channels(weights: Weights) -> Weights:
     """Keeps those of each group's channels that the mixers read."""
     kept = np.arange(MIXERS * MIXED_CHANNELS)
     gates, with_bias = (np.arange(3)[:, None] * weights.gather.shape[1] + kept).ravel(), np.append(kept, -1)
@@ -41,14 +39,12 @@ def lightened(weights: Weights) -> Weights:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m training.pruning", description=__doc__)
-    parser.add_argument("folder", type=Path)
+    parser.add_argument("--start", type=Path, help="a folder of weights (default: the shipped ones)")
     parser.add_argument("--out", type=Path, required=True)
     options = parser.parse_args()
-    given = {name: load_weights(name, options.folder, INPUTS[name], VERSION) for name in ("mask_estimator", "refiner")}
-    coarse = with_fewer_bands(given["refiner"], min(COARSE_BANDS))
-    pruned = given | {"refiner": coarse, "light_refiner": lightened(coarse)}
-    save(pruned, options.out)
-    save(pruned | given, options.out / "teacher")
+    networks = load(options.start)
+    light = with_fewer_channels(with_fewer_bands(networks["refiner"], min(COARSE_BANDS)))
+    save(networks | {"light_refiner": light}, options.out)
 
 
 if __name__ == "__main__":

@@ -166,7 +166,7 @@ class _Stage:
 
     def _mic_errors(self) -> MicErrors:
         rng = self._rng
-        snr_db = rng.uniform(-6, 13) if rng.random() < self._sounds.hiss else rng.uniform(20, 55)
+        snr_db = rng.uniform(-6, 13) if rng.random() < 0.22 else rng.uniform(20, 55)
         roughness = rng.choice([0, rng.random(), rng.uniform(1, 2)], p=[0.55, 0.35, 0.1])
         inverted = [int(rng.integers(len(self._device.mics)))] if rng.random() < 0.04 else []
         position_m = 0.002 * min(roughness, 1)

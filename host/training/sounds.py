@@ -94,8 +94,6 @@ class Sounds:
     heads: list[Responses] = field(default_factory=list)
     """Measured without a room."""
     rooms: list[Responses] = field(default_factory=list)
-    hiss: float = 0.22
-    """The chance that the microphones' own noise is about as loud as the speech."""
 
     @classmethod
     def read(

@@ -5,11 +5,13 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numba
 import pytest
 
 from steadybeam.kernels import cache
+from steadybeam.kernels.cache import _stamp
 
 SOURCES = {
     "__init__.py": "",
@@ -160,3 +162,13 @@ def test_the_run_that_compiles_gives_the_same_bits_as_later_ones_which_need_only
     later = subprocess.check_output([sys.executable, "-c", script], **options).split()
     assert (first[1], later[1]) == ("1", "0")
     assert first[0] == later[0]
+
+
+def test_a_module_in_a_namespace_package_is_stamped_by_its_source(tmp_path, monkeypatch):
+    stamps = []
+    for name, source in ("spaced.one", "A = 1"), ("spaced.two", "A = 2"):
+        (file := tmp_path / name).write_text(source)
+        monkeypatch.setitem(sys.modules, "spaced", SimpleNamespace(__file__=None))
+        monkeypatch.setitem(sys.modules, name, SimpleNamespace(__file__=str(file)))
+        stamps.append(_stamp(name))
+    assert stamps[0] != stamps[1]

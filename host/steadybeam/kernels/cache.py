@@ -41,9 +41,10 @@ def _file_of(module: str, package: str) -> Path | None:
     top, *below = module.split(".")
     if top not in ("steadybeam", package):
         return None
+    if loaded := getattr(sys.modules.get(module), "__file__", None):  # A namespace package has no file to start from.
+        return Path(loaded)
     path = Path(sys.modules[top].__file__ or "").parent.joinpath(*below)
-    files = (path.with_suffix(".py"), path / "__init__.py") if below else (Path(sys.modules[top].__file__ or ""),)
-    return next(filter(Path.is_file, files), None)
+    return next(filter(Path.is_file, (path.with_suffix(".py"), path / "__init__.py")), None) if below else None
 
 
 @cache

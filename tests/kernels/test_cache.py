@@ -11,7 +11,6 @@ import numba
 import pytest
 
 from steadybeam.kernels import cache
-from steadybeam.kernels.cache import _stamp
 
 SOURCES = {
     "__init__.py": "",
@@ -170,5 +169,5 @@ def test_a_module_in_a_namespace_package_is_stamped_by_its_source(tmp_path, monk
         (file := tmp_path / name).write_text(source)
         monkeypatch.setitem(sys.modules, "spaced", SimpleNamespace(__file__=None))
         monkeypatch.setitem(sys.modules, name, SimpleNamespace(__file__=str(file)))
-        stamps.append(_stamp(name))
+        stamps.append(cache._stamp(name))
     assert stamps[0] != stamps[1]
